@@ -1,0 +1,1 @@
+"""The scikit-learn estimators: validation, label encoding and fitted state."""

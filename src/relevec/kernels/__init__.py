@@ -1,0 +1,1 @@
+"""Kernels, and the basis through which solvers see every kind of input."""

@@ -1,0 +1,14 @@
+from relevec.kernels.kernel import Kernel
+from relevec.linalg._design import Design
+from relevec.linalg.arrays import Floats, Indices, Matrix
+
+class KernelDesign(Design):
+    def __init__(
+        self,
+        kernel: Kernel,
+        left: Matrix,
+        right: Matrix,
+        left_rows: Indices | None = None,
+        right_rows: Indices | None = None,
+    ) -> None: ...
+    def fill(self, out: Floats, symmetric: bool) -> Floats: ...

@@ -1,0 +1,211 @@
+"""Kernel values, one cache-sized tile at a time: products or distances, then the formula.
+
+Points are read where they lie, whatever their type and strides, so no input is copied whole.
+"""
+
+import numpy as np
+
+from relevec.linalg._design import require_indices
+from relevec.runtime import simd
+
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from cython cimport floating
+
+from relevec.kernels._dense cimport (
+    dense_distance,
+    dense_products,
+    dense_scratch,
+    direct_distances,
+    is_direct,
+)
+from relevec.kernels._loops cimport Kind, Loops
+from relevec.kernels._pair cimport (
+    DOT,
+    MANHATTAN_DISTANCE,
+    SQUARED_DISTANCE,
+    Block,
+    Pair,
+    Points,
+)
+from relevec.kernels._sparse cimport sparse_distance, sparse_products, sparse_scratch
+from relevec.linalg._design cimport Design, Tile
+from relevec.linalg._view cimport View, doubles_of, entry, indices_of, mirror, pick, view_of
+from relevec.runtime._team cimport run_tasks, team_size
+
+cdef const Loops* loops = <const Loops*>PyCapsule_GetPointer(
+    simd.load("relevec.kernels._formulas").LOOPS, "loops")
+
+cdef struct Fill:
+    Pair* pair
+    View out
+    bint symmetric
+    Py_ssize_t side, across  # of a tile, and tiles in a row of them
+    double* scratch
+    Py_ssize_t scratch_size
+
+
+cdef void kernel_tile(Pair* pair, Block block, bint symmetric, floating* out,
+                      floating* scratch) noexcept nogil:
+    cdef Py_ssize_t i, j
+    cdef bint single = floating is float, sparse = pair.left.indptr != NULL
+    cdef bint expanded = pair.measure != DOT
+    cdef floating* row
+    if sparse:
+        sparse_products(pair, block, out, scratch)
+    elif is_direct(pair):
+        direct_distances(pair, block, out, scratch)
+        expanded = False
+    else:
+        dense_products(pair, block, symmetric, out, scratch)
+    for i in range(block.height):
+        row = out + i * block.stride
+        if expanded and loops.add_norms(single, row, block.width, scratch[i],
+                                        scratch + block.height):
+            for j in range(block.width):
+                if row[j] < 0:
+                    row[j] = <floating>(
+                        sparse_distance(pair, block.top + i, block.first + j) if sparse
+                        else dense_distance(pair, block.top + i, block.first + j))
+        if loops.apply(single, &pair.formula, row, block.width):
+            pair.faulty = True
+
+
+cdef void fill_tile(Fill* job, Block block, floating* out, floating* scratch) noexcept nogil:
+    cdef floating* corner = out + block.top * block.stride + block.first
+    kernel_tile(job.pair, block, job.symmetric and block.top == block.first, corner, scratch)
+    if job.symmetric:
+        mirror(corner, block.height, block.width, out + block.first * block.stride + block.top,
+               block.stride)
+
+
+cdef int run_tile(void* context, Py_ssize_t index, int worker) except -1 nogil:
+    cdef Fill* job = <Fill*>context
+    cdef Py_ssize_t top = index // job.across * job.side, first = index % job.across * job.side
+    cdef Block block = Block(top, min(job.side, job.pair.left.count - top), first,
+                             min(job.side, job.pair.right.count - first), job.pair.right.count)
+    cdef double* scratch = job.scratch + worker * job.scratch_size
+    if job.symmetric and first < top:
+        return 0
+    if job.out.single:
+        fill_tile(job, block, <float*>job.out.data, <float*>scratch)
+    else:
+        fill_tile(job, block, <double*>job.out.data, scratch)
+    return 0
+
+
+cdef Points points_of(matrix, rows, list owners) except *:
+    cdef Points points
+    points.count, points.rows = require_indices(rows, matrix.shape[0]), indices_of(rows)
+    points.indptr = points.indices = NULL
+    owners += matrix, rows
+    if isinstance(matrix, np.ndarray):
+        points.values = view_of(matrix)
+        return points
+    indptr, indices = [np.ascontiguousarray(a, np.intp) for a in (matrix.indptr, matrix.indices)]
+    owners += indptr, indices
+    points.values = view_of(matrix.data[None])
+    points.indptr, points.indices = indices_of(indptr), indices_of(indices)
+    return points
+
+
+cdef void find_centre(const Points* points, Py_ssize_t n_features, double* centre) noexcept nogil:
+    """The middle of three points, feature by feature: near the data, and proof to an outlier."""
+    cdef Py_ssize_t f
+    cdef double a, b, c
+    for f in range(n_features):
+        a = entry(&points.values, pick(points.rows, 0), f)
+        b = entry(&points.values, pick(points.rows, points.count // 2), f)
+        c = entry(&points.values, pick(points.rows, points.count - 1), f)
+        centre[f] = max(min(a, b), min(max(a, b), c))
+
+
+cdef class KernelDesign(Design):
+    """The design whose column j is k(left[j], ·), on the rows of `right`.
+
+    Both are float arrays, or both are canonical CSR matrices.
+    """
+
+    cdef Pair pair
+    cdef list owners
+
+    def __init__(self, kernel, left, right, left_rows=None, right_rows=None):
+        cdef Pair* pair = &self.pair
+        self.owners = []
+        pair.left = points_of(left, left_rows, self.owners)
+        pair.right = points_of(right, right_rows, self.owners)
+        cdef bint sparse = pair.left.indptr != NULL
+        if left.shape[1] != right.shape[1] or sparse != (pair.right.indptr != NULL):
+            raise ValueError("the two sets of points differ in their features or their format")
+        pair.n_features, pair.loops = left.shape[1], loops
+        self.take_formula(kernel, sparse)
+        self.shape(pair.left.count, pair.right.count)
+        self.scratch_size = (
+            self.n_columns * self.tile_rows + self.working_space(self.n_columns, self.tile_rows))
+        self.entry_flops = 40 + 2.0 * (left.nnz / max(1, left.shape[0]) if sparse
+                                       else pair.n_features)
+
+    cdef int take_formula(self, kernel, bint sparse) except -1:
+        cdef Pair* pair = &self.pair
+        cdef Kind kind = kernel.index
+        pair.formula.kind, pair.formula.degree = kind, kernel.degree
+        pair.formula.coef0 = kernel.coef0
+        for i, sigma in enumerate(kernel.sigmas):
+            pair.formula.rates[i] = 1 / sigma if sigma else 1
+            pair.formula.signs[i] = 0 if not sigma else -1 if i == 2 else 1
+        pair.measure = (DOT if kind <= Kind.SIGMOID else
+                        MANHATTAN_DISTANCE if kind == Kind.LAPLACIAN else SQUARED_DISTANCE)
+        gamma = 1.0 if kind == Kind.LINEAR else kernel.gamma
+        cdef bint per_feature = isinstance(gamma, np.ndarray)
+        pair.scaled, pair.factor = pair.measure != DOT or per_feature, 1
+        if not pair.scaled:
+            pair.factor, gamma = gamma, 1.0
+        elif pair.measure != DOT:
+            pair.factor = -2
+        # Sparse input may have far more features than entries, so keep nothing per feature.
+        pair.scale_step = per_feature or not sparse
+        vectors = np.zeros((2, pair.n_features if pair.scale_step else 1))
+        vectors[0] = gamma if pair.measure == MANHATTAN_DISTANCE else gamma ** 0.5
+        self.owners.append(vectors)
+        cdef double* data = doubles_of(vectors)
+        pair.scale, pair.centre = data, data + <Py_ssize_t>vectors.shape[1]
+        if pair.measure != DOT and not sparse and pair.left.count:
+            find_centre(&pair.left, pair.n_features, data + pair.n_features)
+        return 0
+
+    cdef Py_ssize_t working_space(self, Py_ssize_t height, Py_ssize_t width) noexcept:
+        if self.pair.left.indptr != NULL:
+            return sparse_scratch(&self.pair, height, width)
+        return dense_scratch(&self.pair, height, width)
+
+    cdef int read(self, Tile* tile, double* scratch) except -1 nogil:
+        kernel_tile(&self.pair, Block(0, self.n_columns, tile.start, tile.count, tile.count),
+                    False, scratch, scratch + self.n_columns * tile.count)
+        tile.data, tile.stride = scratch, tile.count
+        return 0
+
+    cdef int check(self) except -1 nogil:
+        if self.pair.faulty:
+            with gil:
+                raise ValueError(
+                    "The kernel gave NaN or infinity: its values overflow, or it raises a "
+                    "negative number to a fractional degree. Scale X, or change gamma or degree.")
+        return 0
+
+    def fill(self, out, bint symmetric):
+        """Write the Gram matrix into a C-ordered array, in that array's precision."""
+        if out.shape != (self.n_columns, self.n_rows) or not out.flags.c_contiguous:
+            raise ValueError("out does not match the Gram matrix")
+        cdef Fill job
+        job.pair, job.out = &self.pair, view_of(out)
+        job.symmetric = symmetric and self.n_columns == self.n_rows
+        # With many features GEMM dominates, and larger tiles pack each point less often.
+        job.side = 512 if self.entry_flops > 200 and self.n_columns * self.n_rows > 4e6 else 256
+        job.across = (self.n_rows + job.side - 1) // job.side
+        job.scratch_size = self.working_space(min(job.side, self.n_columns), job.side)
+        scratch = np.empty(team_size() * job.scratch_size)
+        job.scratch = doubles_of(scratch)
+        with nogil:
+            run_tasks(run_tile, &job, (self.n_columns + job.side - 1) // job.side * job.across,
+                      self.entry_flops * self.n_columns * self.n_rows)
+        self.check()
+        return out

@@ -1,0 +1,1 @@
+"""Factorisations, and sums over the rows of a design matrix."""

@@ -1,0 +1,105 @@
+# Row-major BLAS for both float types. This is the one place that narrows to the BLAS
+# integer; callers have checked every axis with `require_blas_size`.
+
+from cython cimport floating
+from scipy.linalg cimport cython_blas as blas
+from scipy.linalg cimport cython_lapack as lapack
+
+
+cdef inline void gemv(bint transpose, Py_ssize_t rows, Py_ssize_t columns, floating alpha,
+                      const floating* a, Py_ssize_t lda, const floating* x, Py_ssize_t x_step,
+                      floating beta, floating* y) noexcept nogil:
+    """y = alpha op(a) x + beta y, for a of shape (rows, columns), neither of them zero."""
+    cdef int m = <int>columns, n = <int>rows, ld = <int>lda, step = <int>x_step, one = 1
+    cdef char op = b"N" if transpose else b"T"
+    if floating is double:
+        blas.dgemv(&op, &m, &n, &alpha, <double*>a, &ld, <double*>x, &step, &beta, y, &one)
+    else:
+        blas.sgemv(&op, &m, &n, &alpha, <float*>a, &ld, <float*>x, &step, &beta, y, &one)
+
+
+cdef inline void gemm(bint transpose_a, bint transpose_b, Py_ssize_t rows, Py_ssize_t columns,
+                      Py_ssize_t inner, floating alpha, const floating* a, Py_ssize_t lda,
+                      const floating* b, Py_ssize_t ldb, floating beta, floating* c,
+                      Py_ssize_t ldc) noexcept nogil:
+    """c = alpha op(a) op(b) + beta c, for c of shape (rows, columns)."""
+    cdef int m = <int>columns, n = <int>rows, k = <int>inner
+    cdef int la = <int>max(lda, 1), lb = <int>max(ldb, 1), lc = <int>max(ldc, 1)
+    cdef char op_a = b"T" if transpose_a else b"N"
+    cdef char op_b = b"T" if transpose_b else b"N"
+    if rows == 0 or columns == 0:
+        return
+    # With a single row or column, GEMM's packing costs more than the product.
+    if inner and rows == 1:
+        gemv(not transpose_b, columns if transpose_b else inner,
+             inner if transpose_b else columns, alpha, b, lb, a, la if transpose_a else 1, beta, c)
+    elif inner and columns == 1 and ldc == 1 and not transpose_a:
+        gemv(False, rows, inner, alpha, a, la, b, 1 if transpose_b else lb, beta, c)
+    elif floating is double:
+        blas.dgemm(&op_b, &op_a, &m, &n, &k, &alpha, <double*>b, &lb, <double*>a, &la, &beta,
+                   c, &lc)
+    else:
+        blas.sgemm(&op_b, &op_a, &m, &n, &k, &alpha, <float*>b, &lb, <float*>a, &la, &beta,
+                   c, &lc)
+
+
+cdef inline void syrk(bint transpose, Py_ssize_t size, Py_ssize_t inner, floating alpha,
+                      const floating* a, Py_ssize_t lda, floating beta, floating* c,
+                      Py_ssize_t ldc) noexcept nogil:
+    """The upper triangle of c = alpha op(a) op(a)' + beta c."""
+    cdef int n = <int>size, k = <int>inner, la = <int>max(lda, 1), lc = <int>max(ldc, 1)
+    cdef char op = b"N" if transpose else b"T"
+    if floating is double:
+        blas.dsyrk(b"L", &op, &n, &k, &alpha, <double*>a, &la, &beta, c, &lc)
+    else:
+        blas.ssyrk(b"L", &op, &n, &k, &alpha, <float*>a, &la, &beta, c, &lc)
+
+
+cdef inline void ger(Py_ssize_t rows, Py_ssize_t columns, double alpha, const double* x,
+                     const double* y, double* a, Py_ssize_t lda) noexcept nogil:
+    """a += alpha x y'."""
+    cdef int m = <int>columns, n = <int>rows, ld = <int>lda, one = 1
+    blas.dger(&m, &n, &alpha, <double*>y, &one, <double*>x, &one, a, &ld)
+
+
+cdef inline floating dot(Py_ssize_t size, const floating* x, const floating* y) noexcept nogil:
+    # Four running sums, which the compiler may keep in one vector.
+    cdef Py_ssize_t i
+    cdef floating a = 0, b = 0, c = 0, d = 0
+    for i in range(0, size - 3, 4):
+        a, b = a + x[i] * y[i], b + x[i + 1] * y[i + 1]
+        c, d = c + x[i + 2] * y[i + 2], d + x[i + 3] * y[i + 3]
+    for i in range(size - size % 4, size):
+        a += x[i] * y[i]
+    return (a + b) + (c + d)
+
+
+cdef inline Py_ssize_t largest_magnitude(Py_ssize_t size, const double* x) noexcept nogil:
+    """The first position of the largest |x|."""
+    cdef int n = <int>size, one = 1
+    return max(blas.idamax(&n, <double*>x, &one), 1) - 1
+
+
+cdef inline double sum_magnitudes(Py_ssize_t size, const double* x) noexcept nogil:
+    cdef int n = <int>size, one = 1
+    return blas.dasum(&n, <double*>x, &one)
+
+
+cdef inline bint cholesky(Py_ssize_t size, double* a) noexcept nogil:
+    """Overwrite a's upper triangle with U, where a = U'U; False if a is not definite."""
+    cdef int n = <int>size, ld = <int>max(size, 1), info = 0
+    lapack.dpotrf(b"L", &n, a, &ld, &info)
+    return info == 0
+
+
+cdef inline void solve_triangular(bint transpose, Py_ssize_t size, const double* u,
+                                  Py_ssize_t ldu, Py_ssize_t count, double* x,
+                                  Py_ssize_t ldx) noexcept nogil:
+    """Replace each of the `count` rows of x by op(U)⁻¹ times it."""
+    cdef int n = <int>size, k = <int>count, lu = <int>max(ldu, 1), lx = <int>max(ldx, 1), one = 1
+    cdef char op = b"N" if transpose else b"T"
+    cdef double unit = 1
+    if count == 1:
+        blas.dtrsv(b"L", &op, b"N", &n, <double*>u, &lu, x, &one)
+    else:
+        blas.dtrsm(b"L", b"L", &op, b"N", &n, &k, &unit, <double*>u, &lu, x, &lx)

@@ -1,0 +1,6 @@
+cdef enum Method:
+    GMW81
+    SE99
+
+cdef int factorise(Method method, Py_ssize_t n, double* a, double delta, Py_ssize_t* perm,
+                   double* e, double* work) except -1 nogil

@@ -1,0 +1,3 @@
+from relevec.linalg.arrays import Floats
+
+def project(columns: Floats, directions: Floats, weights: Floats) -> tuple[Floats, Floats]: ...

@@ -1,0 +1,49 @@
+"""Array types, and the checks that every public building block makes."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Indices: TypeAlias = NDArray[np.intp]
+# A dense float array, or a CSR matrix in canonical format.
+Matrix: TypeAlias = Any
+
+
+def as_real(values: ArrayLike, name: str, keep: tuple[DTypeLike, ...] = ()) -> Floats:
+    """Convert to an aligned array of float64, unless its type is one to `keep`."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"its type is {array.dtype}")
+        if np.ma.is_masked(values):
+            raise ValueError("it has masked entries")
+        if array.dtype in keep and array.flags.aligned:
+            return array
+        return array.astype(np.float64, copy=not array.flags.aligned)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}.") from error
+
+
+def require_finite(array: Floats, name: str) -> None:
+    # Unlike isfinite, the extremes need no array of the input's size.
+    if array.size and not (np.isfinite(array.min()) and np.isfinite(array.max())):
+        raise ValueError(f"{name} contains NaN or infinity.")
+
+
+def as_vector(values: ArrayLike, name: str, size: int, low: float = -np.inf) -> Floats:
+    """Convert to `size` finite numbers of at least `low`; a single number is repeated."""
+    array = as_real(values, name)
+    if array.shape not in ((), (size,)):
+        raise ValueError(f"{name} must have shape ({size},), got {array.shape}.")
+    require_finite(array, name)
+    if (array < low).any():
+        raise ValueError(f"{name} must not be {'negative' if low == 0 else f'below {low}'}.")
+    return np.full(size, array)
+
+
+def blocks(count: int, width: int, entries: int = 2**20) -> list[slice]:
+    """Cut `count` items of `width` entries each into slices of about `entries` entries."""
+    step = max(1, entries // max(1, width))
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]

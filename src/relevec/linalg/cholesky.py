@@ -1,0 +1,87 @@
+"""The public modified Cholesky factorisation."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import cho_solve
+
+from relevec.linalg._cholesky import copy_upper, factorise_upper
+from relevec.linalg.arrays import Floats, Indices, as_real, require_finite
+from relevec.runtime.memory import require_memory
+from relevec.runtime.threads import threads
+
+
+@dataclass(frozen=True, eq=False)
+class ModifiedCholesky:
+    """A factorisation with ``(A + diag(e))[perm][:, perm] == L @ L.T``; `e` is in A's order."""
+
+    L: Floats
+    perm: Indices
+    e: Floats
+
+    def solve(self, b: ArrayLike) -> Floats:
+        """Solve ``(A + diag(e)) x = b`` for a vector b, or for each column of a matrix."""
+        b = as_real(b, "b")
+        if b.ndim not in (1, 2) or len(b) != len(self.e):
+            raise ValueError(f"b must have {len(self.e)} rows, got shape {b.shape}.")
+        require_finite(b, "b")
+        x = np.empty(b.shape)
+        if b.size:
+            x[self.perm] = cho_solve((self.L, True), b[self.perm], check_finite=False)
+        return x
+
+    def logdet(self) -> float:
+        """Return the log-determinant of ``A + diag(e)``."""
+        return 2 * float(np.log(self.L.diagonal()).sum())
+
+
+def modified_cholesky(
+    A: ArrayLike,
+    *,
+    method: Literal["gmw81", "se99"] = "gmw81",
+    delta: float | None = None,
+    triangle: Literal["lower", "upper"] | None = None,
+    n_threads: int | None = None,
+) -> ModifiedCholesky:
+    """Factorise a symmetric matrix, adding to its diagonal what makes it positive definite.
+
+    Parameters
+    ----------
+    A : array of shape (n, n)
+        Never changed. The work is done in float64.
+    method : {"gmw81", "se99"}
+        Gill, Murray and Wright (1981), or Schnabel and Eskow (1999), which usually adds less
+        and is safer when A is singular and its entries are noisy.
+    delta : float, optional
+        The smallest pivot. By default n·ε·max|A| for "gmw81", ε^(2/3)·max|diag A| for "se99".
+    triangle : {"lower", "upper"}, optional
+        Read this triangle alone. By default A must be symmetric, up to rounding.
+    n_threads : int, optional
+        By default, all the cores that the process may use.
+    """
+    if method not in ("gmw81", "se99"):
+        raise ValueError(f"method must be 'gmw81' or 'se99', got {method!r}.")
+    if triangle not in (None, "lower", "upper"):
+        raise ValueError(f"triangle must be 'lower', 'upper' or None, got {triangle!r}.")
+    if delta is not None and not (isinstance(delta, Real) and 0 < delta < np.inf):
+        raise ValueError(f"delta must be a positive number or None, got {delta!r}.")
+    A = as_real(A, "A", keep=(np.float32,))
+    if A.ndim != 2 or A.shape[0] != A.shape[1]:
+        raise ValueError(f"A must be a square matrix, got shape {A.shape}.")
+    require_memory(8 * A.size, f"The factor of a matrix of order {len(A):,}", "Use a low rank.")
+    with threads(n_threads):
+        upper, size, asymmetry = copy_upper(A.T if triangle == "lower" else A, triangle is None)
+        if not np.isfinite(size):
+            raise ValueError("A contains NaN or infinity, or entries whose sum overflows.")
+        if asymmetry > np.finfo(A.dtype).eps ** (2 / 3) * size:
+            raise ValueError(
+                f"A is not symmetric: A[i, j] and A[j, i] differ by up to {asymmetry:.3g}. "
+                "Pass triangle='lower' or 'upper' to read one half."
+            )
+        perm, e = factorise_upper(upper, method == "se99", delta or 0.0)
+    if not (np.isfinite(e).all() and np.isfinite(upper.diagonal()).all()):
+        raise ValueError("The factorisation of A overflows. Scale A down.")
+    return ModifiedCholesky(upper.T, perm, e)

@@ -1,0 +1,1 @@
+"""Likelihoods, the posterior mode and the Laplace evidence."""

@@ -1,0 +1,32 @@
+from relevec.linalg._design import Design
+from relevec.linalg._factor import Factor
+from relevec.linalg.arrays import Floats, Indices
+
+class Newton:
+    weights: Floats
+    latent: Floats
+    residual: Floats
+    curvature: Floats
+    cross: Floats
+    factor: Factor
+    loss: float
+    objective: float
+    n_iter: int
+    converged: bool
+    def __init__(
+        self,
+        design: Design,
+        logistic: bool,
+        targets: Floats,
+        row_weights: Floats,
+        offset: Floats | None,
+        alpha: Floats,
+        start: Floats,
+    ) -> None: ...
+    def use_sample(self, sample: Design, rows: Indices, factors: Floats) -> None: ...
+    def use_cross(self, cross: Floats) -> None: ...
+    def run(self, tol: float, max_iter: int) -> None: ...
+
+def row_terms(
+    logistic: bool, latent: Floats, targets: Floats, row_weights: Floats
+) -> tuple[Floats, Floats, Floats]: ...

@@ -1,0 +1,1 @@
+"""Threads, SIMD dispatch, interrupts, memory limits and progress."""

@@ -1,0 +1,1 @@
+"""Functions from a basis, a likelihood and options to a fitted result."""
