@@ -45,6 +45,8 @@ modules = [
   ['relevec/posterior', '_logistic', instruction_sets, []],
   ['relevec/posterior', '_newton', once, []],
   ['relevec/solvers', '_ascent', once, []],
+  ['relevec/solvers', '_coordinate', once, []],
+  ['relevec', 'cython_api', once, []],
 ]
 foreach module : modules
   foreach suffix, flags : module[2]

@@ -93,6 +93,13 @@ cdef int run_tile(void* context, Py_ssize_t index, int worker) except -1 nogil:
     return 0
 
 
+cdef int run_row(void* context, Py_ssize_t index, int worker) except -1 nogil:
+    cdef Fill* job = <Fill*>context
+    if loops.apply(False, &job.pair.formula, <double*>job.out.data + index * job.side, job.side):
+        job.pair.faulty = True
+    return 0
+
+
 cdef Points points_of(matrix, rows, list owners) except *:
     cdef Points points
     points.count, points.rows = require_indices(rows, matrix.shape[0]), indices_of(rows)
@@ -190,6 +197,23 @@ cdef class KernelDesign(Design):
                     "The kernel gave NaN or infinity: its values overflow, or it raises a "
                     "negative number to a fractional degree. Scale X, or change gamma or degree.")
         return 0
+
+    def skip_formula(self):
+        """Give the scaled products or distances from now on, for `apply_formula` to finish."""
+        self.pair.formula.kind = Kind.LINEAR
+        return self
+
+    def apply_formula(self, measures, double factor):
+        """Return the kernel's values at factor × measures."""
+        if measures.shape != (self.n_columns, self.n_rows):
+            raise ValueError("the measures do not match the Gram matrix")
+        result = np.multiply(measures, factor, dtype=np.float64, order="C")
+        cdef Fill job
+        job.pair, job.out, job.side = &self.pair, view_of(result), result.shape[1]
+        with nogil:
+            run_tasks(run_row, &job, self.n_columns, 20.0 * self.n_columns * job.side)
+        self.check()
+        return result
 
     def fill(self, out, bint symmetric):
         """Write the Gram matrix into a C-ordered array, in that array's precision."""

@@ -255,6 +255,10 @@ cdef class Design:
             self.scan(&job)
         return means, squares
 
+    def squared_norms(self, root):
+        """Return each row's |root φ|²."""
+        return self.moments(root[:0], [root], [np.arange(self.n_columns)])[1][0]
+
     def to_array(self, dtype=np.float64):
         """Return the transpose of Φ."""
         result = np.empty((self.n_columns, self.n_rows), dtype)
@@ -344,14 +348,19 @@ cdef class CallbackDesign(Design):
 
 
 cdef class AffineDesign(Design):
-    """Another design's columns as (φ - shift) × scale, after a column of ones if asked."""
+    """Another design's columns as (φ - shift) × scale, after a column of ones if asked.
+
+    `flush` is for results of about unit size. It rounds them to multiples of 2⁻⁶¹, so that
+    products of a narrow kernel's tails are never denormal, which is slow.
+    """
 
     cdef Design inner
     cdef const double[::1] shift, scale
     cdef bint ones
+    cdef double pad
 
-    def __init__(self, Design inner not None, shift, scale, bint ones):
-        self.inner, self.ones = inner, ones
+    def __init__(self, Design inner not None, shift, scale, bint ones, bint flush):
+        self.inner, self.ones, self.pad = inner, ones, 2.0 ** -8 if flush else 0
         self.shift = operand_of(shift, inner.n_columns)
         self.scale = operand_of(scale, inner.n_columns)
         self.shape(inner.n_columns + ones, inner.n_rows)
@@ -362,7 +371,7 @@ cdef class AffineDesign(Design):
 
     cdef int read(self, Tile* tile, double* scratch) except -1 nogil:
         cdef Py_ssize_t i, j, count = tile.count
-        cdef double shift, scale
+        cdef double shift, scale, pad = self.pad
         cdef const double* source
         cdef double* target
         self.inner.read(tile, scratch + count)
@@ -370,9 +379,7 @@ cdef class AffineDesign(Design):
             source, target = tile.data + j * tile.stride, scratch + (j + 1) * count
             shift, scale = self.shift[j], self.scale[j]
             for i in range(count):
-                # Adding and removing 2⁻⁸ rounds a narrow kernel's tails to multiples of
-                # 2⁻⁶¹, so that their products are never denormal, which is slow.
-                target[i] = ((source[i] - shift) * scale + 0.00390625) - 0.00390625
+                target[i] = ((source[i] - shift) * scale + pad) - pad
         for i in range(count):
             scratch[i] = 1
         tile.data, tile.stride = scratch + (0 if self.ones else count), count

@@ -12,4 +12,4 @@ cdef class Factor:
     cdef int update(self, const double* matrix, Py_ssize_t stride, const Py_ssize_t* chosen,
                     const double* diagonal) except -1 nogil
     cdef void solve_in_place(self, double* x) noexcept nogil
-    cdef int root_into(self, double* out) except -1 nogil
+    cdef int invert(self, double* root, double* diagonal) except -1 nogil

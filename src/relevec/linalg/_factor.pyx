@@ -13,7 +13,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport log, sqrt
 from libc.string cimport memset
 
-from relevec.linalg._blas cimport cholesky, solve_triangular
+from relevec.linalg._blas cimport cholesky, dot, solve_triangular
 from relevec.linalg._cholesky cimport GMW81, factorise
 from relevec.linalg._view cimport doubles_of, indices_of, pick
 from relevec.runtime._team cimport run_tasks
@@ -29,7 +29,8 @@ cdef struct Inversion:
     const double* scale
     const Py_ssize_t* perm
     double* solved
-    double* out
+    double* out  # R, or NULL for just
+    double* diagonal  # that of R'R
 
 
 cdef int invert_strip(void* context, Py_ssize_t index, int worker) except -1 nogil:
@@ -41,6 +42,10 @@ cdef int invert_strip(void* context, Py_ssize_t index, int worker) except -1 nog
         job.solved[j * n + j] = job.scale[job.perm[j]]
     solve_triangular(True, n - first, job.upper + first * n + first, n, stop - first,
                      strip + first, n)
+    if job.out == NULL:
+        for j in range(first, stop):
+            job.diagonal[job.perm[j]] = dot(n - j, job.solved + j * n + j, job.solved + j * n + j)
+        return 0
     for i in range(n):
         for j in range(first, stop):
             job.out[i * n + job.perm[j]] = job.solved[j * n + i]
@@ -49,7 +54,7 @@ cdef int invert_strip(void* context, Py_ssize_t index, int worker) except -1 nog
 
 cdef class Factor:
     def __init__(self, Py_ssize_t n):
-        numbers, order = np.zeros(2 * n * n + 7 * n + 1), np.arange(n, dtype=np.intp)
+        numbers, order = np.empty(2 * n * n + 7 * n + 1), np.arange(n, dtype=np.intp)
         self.n, self.buffers = n, (numbers, order)
         self.upper, self.perm = doubles_of(numbers), <Py_ssize_t*>indices_of(order)
         self.scale = self.upper + n * n
@@ -97,9 +102,10 @@ cdef class Factor:
         for i in range(n):
             x[self.perm[i]] = self.work[i] * self.scale[self.perm[i]]
 
-    cdef int root_into(self, double* out) except -1 nogil:
+    cdef int invert(self, double* root, double* diagonal) except -1 nogil:
         cdef Py_ssize_t n = self.n
-        cdef Inversion job = Inversion(n, self.upper, self.scale, self.perm, self.work, out)
+        cdef Inversion job = Inversion(n, self.upper, self.scale, self.perm, self.work, root,
+                                       diagonal)
         return run_tasks(invert_strip, &job, (n + STRIP - 1) // STRIP, 0.7 * n * n * n)
 
     def solve(self, right_side):
@@ -113,7 +119,14 @@ cdef class Factor:
         result = np.empty((self.n, self.n))
         cdef double* out = doubles_of(result)
         with nogil:
-            self.root_into(out)
+            self.invert(out, NULL)
+        return result
+
+    def inverse_diagonal(self):
+        result = np.empty(self.n)
+        cdef double* out = doubles_of(result)
+        with nogil:
+            self.invert(NULL, out)
         return result
 
 

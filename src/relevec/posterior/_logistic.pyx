@@ -20,7 +20,7 @@ cdef void logistic_terms(Py_ssize_t n, const double* latent, const double* targe
     for i in range(n):
         # The cap, which moves no term by more than 1e-43, keeps products of curvatures normal.
         curvature[i] = exp_nonpositive(-min(fabs(latent[i]), 100.0))
-    for i in range(n):
+    for i in range(n if loss else 0):
         against = 1 - targets[i] if latent[i] > 0 else targets[i]
         loss[i] = weights[i] * (log1p_unit(curvature[i]) + against * fabs(latent[i]))
     for i in range(n):

@@ -5,7 +5,7 @@ the descent gradient is g = Φ'r − αw and the Hessian H = Φ'BΦ + diag α. A
 until J falls, and the loop ends when the Newton decrement says that at most `tol` is left.
 
 J and g are always exact. H may come from a weighted sample of rows, which changes the path
-to the mode but not the mode.
+to the mode but not the mode. The last few steps then correct it, as in L-BFGS.
 """
 
 import numpy as np
@@ -29,6 +29,7 @@ cdef RowTerms logistic_terms = (<RowTerms*>PyCapsule_GetPointer(
 
 cdef enum:
     MAX_TRIALS = 60  # of a step length
+    MEMORY = 8  # steps remembered
 
 cdef struct Rows:
     RowTerms terms
@@ -49,6 +50,7 @@ cdef void gaussian_terms(Py_ssize_t n, const double* latent, const double* targe
     memcpy(curvature, weights, 8 * n)
     for i in range(n):
         residual[i] = weights[i] * (targets[i] - latent[i])
+    for i in range(n if loss else 0):
         loss[i] = 0.5 * residual[i] * (targets[i] - latent[i])
 
 
@@ -97,6 +99,7 @@ cdef class Newton:
     cdef double* previous
     cdef double* step
     cdef double* gradient
+    cdef double* history  # pairs of a step taken and the fall in g along it
 
     def __init__(self, Design design not None, bint logistic, targets, row_weights, offset, alpha,
                  start):
@@ -107,11 +110,12 @@ cdef class Newton:
         self.design, self.m, self.factor = design, m, Factor(m)
         self.weights, self.cross = np.array(start, np.float64), np.empty((m, m))
         self.latent, self.residual, self.curvature = np.empty((3, n))
-        work = np.empty(3 * m + 1)
+        work = np.empty((3 + 2 * MEMORY) * m + 1)
         self.owners = [targets, row_weights, offset, alpha, work]
         self.alpha, self.w = doubles_of(alpha), doubles_of(self.weights)
         self.cross_data, self.previous = doubles_of(self.cross), doubles_of(work)
         self.step, self.gradient = self.previous + m, self.previous + 2 * m
+        self.history = self.gradient + m + 1
         self.rows.terms, self.rows.n_columns, self.rows.coefficients = terms_of(logistic), m, self.w
         self.rows.targets, self.rows.weights = doubles_of(targets), doubles_of(row_weights)
         self.rows.offset, self.rows.latent = doubles_of(offset), doubles_of(self.latent)
@@ -157,6 +161,28 @@ cdef class Newton:
             self.sample.cross_into(self.sample_curvature, self.cross_data)
         return self.factor.update(self.cross_data, self.m, NULL, self.alpha)
 
+    cdef void choose_step(self) noexcept nogil:
+        cdef Py_ssize_t i, j, m = self.m, count = min(self.n_iter, MEMORY)
+        cdef double shares[MEMORY]
+        cdef double bends[MEMORY]
+        cdef double* taken
+        cdef double share
+        if self.sample is None and not self.cross_is_given:
+            count = 0
+        memcpy(self.step, self.gradient, 8 * m)
+        for i in range(count):
+            taken = self.history + (self.n_iter - 1 - i) % MEMORY * 2 * m
+            bends[i] = dot(m, taken, taken + m)
+            shares[i] = dot(m, taken, self.step) / bends[i] if bends[i] > 0 else 0
+            for j in range(m):
+                self.step[j] -= shares[i] * taken[m + j]
+        self.factor.solve_in_place(self.step)
+        for i in range(count - 1, -1, -1):
+            taken = self.history + (self.n_iter - 1 - i) % MEMORY * 2 * m
+            share = shares[i] - dot(m, taken + m, self.step) / bends[i] if bends[i] > 0 else 0
+            for j in range(m):
+                self.step[j] += share * taken[j]
+
     cdef int move(self, double length) except -1 nogil:
         cdef Py_ssize_t j
         for j in range(self.m):
@@ -181,20 +207,26 @@ cdef class Newton:
         return 0
 
     cdef int iterate(self, double tol, int max_iter) except -1 nogil:
+        cdef Py_ssize_t j, m = self.m
+        cdef double* taken
         cdef double decrement
         self.evaluate()
         while True:
             self.factorise()
-            memcpy(self.step, self.gradient, 8 * self.m)
-            self.factor.solve_in_place(self.step)
+            self.choose_step()
             decrement = dot(self.m, self.step, self.gradient)
             self.converged = 0.5 * decrement <= tol
             if self.converged or self.n_iter >= max_iter or not decrement < 1e300:
                 return 0
+            taken = self.history + self.n_iter % MEMORY * 2 * m
+            memcpy(taken + m, self.gradient, 8 * m)
             if not self.search_line(decrement):
                 # No step helps: that is convergence if rounding in J hides what is left.
                 self.converged = decrement <= 1e-9 * (1 + fabs(self.objective))
                 return 0
+            for j in range(m):
+                taken[j] = self.w[j] - self.previous[j]
+                taken[m + j] -= self.gradient[j]
             self.n_iter += 1
 
     def run(self, double tol, int max_iter):

@@ -1,5 +1,5 @@
 # Given the latent value of each row, write the slope of its log-likelihood (the residual),
-# its curvature, and its loss. All three include the row's weight.
+# its curvature, and its loss. All three include the row's weight. `loss` may be NULL.
 ctypedef void (*RowTerms)(Py_ssize_t n, const double* latent, const double* targets,
                           const double* weights, double* residual, double* curvature,
                           double* loss) noexcept nogil

@@ -82,7 +82,7 @@ cdef class Ascent:
         cdef const double* linear_data = doubles_of(linear)
         with nogil:
             factor.update(self.cross, p, self.active, self.precision)
-            factor.root_into(root_data)
+            factor.invert(root_data, NULL)
             self.tabulate(root_data, linear_data)
 
     cdef void tabulate(self, const double* root, const double* linear) noexcept nogil:
@@ -246,33 +246,28 @@ cdef class Ascent:
         self.n_moves += 1
 
     cdef int climb(self, double tol, Py_ssize_t max_active, Py_ssize_t max_moves,
-                   double exchange_tol) except -1 nogil:
+                   bint exchange) except -1 nogil:
         cdef Py_ssize_t k = 0, untried = self.n_active
         cdef Move move
         while self.n_moves < max_moves:
             check_interrupt()
             move = self.best_single(self.n_active < max_active)
             while move.gain <= tol:
-                if untried == 0 or exchange_tol == INFINITY:
+                if untried == 0 or not exchange:
                     return 0
                 k, untried = (k + 1) % self.n_active, untried - 1
                 if self.active[k] >= self.n_fixed:
                     move = self.best_exchange(k)
-                    move.gain = move.gain if move.gain > exchange_tol else 0
             if not move.gain > tol:
                 return 0
             self.make(move)
             untried = self.n_active
         return 0
 
-    def run(self, double tol, Py_ssize_t max_active, Py_ssize_t max_moves, double exchange_tol):
-        """Make the best move while it gains more than `tol`, then try exchanges."""
+    def run(self, double tol, Py_ssize_t max_active, Py_ssize_t max_moves, bint exchange):
+        """Make the best move while it gains more than `tol`, then, if asked, exchanges."""
         with nogil:
-            self.climb(tol, max_active, max_moves, exchange_tol)
-
-    def best_gain(self):
-        """Return what the best single move would gain."""
-        return self.best_single(True).gain
+            self.climb(tol, max_active, max_moves, exchange)
 
     def weights(self):
         """Return w, with zeros for the inactive bases."""

@@ -1,0 +1,211 @@
+"""What all estimators share: the course of a fit, the fitted model, and its stored state."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from relevec.estimators import state
+from relevec.estimators.inputs import (
+    Training,
+    as_count,
+    as_seed,
+    check_input,
+    check_weights,
+    encode_labels,
+    require_choice,
+    weigh_classes,
+)
+from relevec.estimators.model import Centres, Model
+from relevec.kernels.designs import AnyKernel
+from relevec.kernels.kernel import Kernel, as_number
+from relevec.linalg.arrays import Floats, Indices, Matrix
+from relevec.runtime.progress import Report, progress
+from relevec.runtime.threads import threads
+from relevec.solvers.problem import Options
+
+
+class Estimator(BaseEstimator, ABC):
+    fit_intercept: bool
+    solver: str
+    tol: float | None
+    max_iter: int | None
+    n_threads: int | None
+    random_state: Any
+    verbose: bool
+    _model: Model
+    _solver_defaults: dict[str, tuple[float, int]]  # of tol and max_iter
+
+    def fit(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. An integer weight counts as that many copies of the row.
+
+        If the fit fails or is interrupted, the estimator is left as it was.
+        """
+        with self._fitting() as report:
+            X, y = check_input(self, X, y, reset=True)
+            training = self._training(X, y, check_weights(sample_weight, len(y)))
+            self._fit(training, self._options(report))
+        return self
+
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep the constructor's arguments untouched, as scikit-learn requires."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    @abstractmethod
+    def _training(self, X: Matrix, y: NDArray[Any], sample_weight: Floats) -> Training: ...
+
+    @abstractmethod
+    def _fit(self, training: Training, options: Options) -> None: ...
+
+    @contextmanager
+    def _fitting(self) -> Iterator[Report]:
+        before = dict(self.__dict__)
+        try:
+            with threads(self.n_threads), progress(type(self).__name__, self.verbose) as report:
+                yield report
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _options(self, report: Report) -> Options:
+        require_choice(self.solver, "solver", self._solver_defaults)
+        require_choice(self.fit_intercept, "fit_intercept", (True, False))
+        tol, max_iter = self._solver_defaults[self.solver]
+        return Options(
+            bool(self.fit_intercept),
+            tol if self.tol is None else as_number(self.tol, "tol", 0, strict=True),
+            max_iter if self.max_iter is None else as_count(self.max_iter, "max_iter"),
+            as_seed(self.random_state),
+            report,
+        )
+
+    def _warn_unconverged(self, n_iter: int) -> None:
+        message = f"{type(self).__name__} did not converge in {n_iter} iterations. Raise max_iter."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+    @property
+    def _fitted(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._model
+
+    def _checked(self, X: Matrix) -> Matrix:
+        check_is_fitted(self)
+        return check_input(self, X, reset=False)
+
+    @property
+    def dual_coef_(self) -> Floats:
+        """The weights of the columns, shape (latent functions, columns)."""
+        return self._fitted.weights[:, 1:]
+
+    @property
+    def intercept_(self) -> Any:
+        """The intercept of each latent function."""
+        return self._fitted.weights[:, 0]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return state.pack(self.__dict__)
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        self.__dict__.update(state.unpack(stored))
+
+
+class KernelEstimator(Estimator):
+    kernel: Any
+
+    def _chosen(self, name: str) -> Any:
+        """Return gamma or C: a parameter here, and the result of a search in a subclass."""
+        return getattr(self, name)
+
+    @staticmethod
+    def _centres(kernel: AnyKernel, X: Matrix, indices: Indices) -> Centres:
+        points = np.empty((0, 0)) if kernel is None else X[indices].astype(np.float64)
+        if sp.issparse(points):
+            points.indices, points.indptr = (
+                points.indices.astype(np.intp),
+                points.indptr.astype(np.intp),
+            )
+        return Centres(kernel, indices, points)
+
+    @property
+    def gamma_(self) -> Any:
+        """The gamma that was used; None for a precomputed or callable kernel."""
+        kernel = self._fitted.centres.kernel
+        return kernel.gamma if isinstance(kernel, Kernel) else None
+
+    @property
+    def coef_(self) -> Floats:
+        """The weight of each feature, shape (latent functions, features), if the kernel is linear."""
+        centres = self._fitted.centres
+        if not (isinstance(centres.kernel, Kernel) and centres.kernel.name == "linear"):
+            raise AttributeError("coef_ exists only with kernel='linear'.")
+        return (centres.points.T @ self.dual_coef_.T).T
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    class_weight: Any
+    classes_: NDArray[Any]
+
+    def _training(self, X: Matrix, y: NDArray[Any], sample_weight: Floats) -> Training:
+        classes, codes = encode_labels(y)
+        totals = np.bincount(codes, sample_weight)
+        factors = weigh_classes(self.class_weight, classes, totals)
+        present = totals * factors > 0
+        if present.sum() < 2:
+            raise ValueError("y has only one class with any weight, and at least two are needed.")
+        codes, weights = (np.cumsum(present) - 1)[codes], sample_weight * factors[codes]
+        return Training(X, codes, sample_weight, weights, classes[present])
+
+    @abstractmethod
+    def _scores(self, X: Matrix) -> Floats:
+        """For checked X: the log-odds, shape (1, rows), or logits of shape (classes, rows)."""
+
+    def _log_proba(self, X: Matrix) -> Floats:
+        scores = self._scores(X)
+        if len(scores) > 1:
+            return log_softmax(scores.T, axis=1)
+        return -np.logaddexp(0, scores.T * [1, -1])
+
+    def decision_function(self, X: Matrix) -> Floats:
+        """Return the log-odds of the second class, or scores whose softmax is `predict_proba`."""
+        with threads(self.n_threads):
+            scores = self._scores(self._checked(X))
+        return scores[0] if len(scores) == 1 else np.ascontiguousarray(scores.T)
+
+    def predict_log_proba(self, X: Matrix) -> Floats:
+        """Return the logarithm of `predict_proba`, exact even where that rounds to zero."""
+        with threads(self.n_threads):
+            return np.ascontiguousarray(self._log_proba(self._checked(X)))
+
+    def predict_proba(self, X: Matrix) -> Floats:
+        """Return each class's probability, shape (rows, classes), in the order of `classes_`."""
+        log_proba = self.predict_log_proba(X)
+        return np.exp(log_proba, out=log_proba)
+
+    def predict(self, X: Matrix) -> NDArray[Any]:
+        """Return the most probable class."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]

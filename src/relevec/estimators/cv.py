@@ -1,0 +1,314 @@
+"""Estimators that choose gamma, and C, by cross-validation.
+
+A fold is one job, which walks the grid and starts each fit from the last. It sees only its
+own training rows. The final model is the plain estimator's, fitted afresh at the best point.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+from sklearn.metrics import check_scoring
+from sklearn.utils.parallel import Parallel, delayed
+
+from relevec.estimators.base import Classifier, KernelEstimator
+from relevec.estimators.grids import as_grid, gamma_grid, make_folds
+from relevec.estimators.inputs import Training, check_input, check_weights, make_kernel_for
+from relevec.estimators.klr import KernelLogistic
+from relevec.estimators.rvm import RelevanceMachine
+from relevec.estimators.sparse import SparseClassifier, SparseRegressor
+from relevec.kernels.basis import Basis, bases_along
+from relevec.kernels.kernel import as_number
+from relevec.linalg.arrays import Floats, Indices, Matrix
+from relevec.runtime.progress import silent
+from relevec.runtime.threads import threads
+from relevec.solvers.problem import Options
+
+
+class _Search(KernelEstimator):
+    gammas: Any
+    cv: Any
+    scoring: Any
+    n_jobs: int | None
+    _gamma_step = 2.0
+
+    def fit(
+        self,
+        X: Matrix,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Search the grid, then fit all rows. Rows of one group stay on one side of a fold."""
+        with self._fitting() as report:
+            X, labels = check_input(self, X, y, reset=True)
+            training = self._training(X, labels, check_weights(sample_weight, len(labels)))
+            options, grid = self._options(silent), self._grid(training)
+            if self.scoring is not None:
+                check_scoring(self, self.scoring)
+            folds = make_folds(training, self.cv, groups, options.seed)
+            jobs = (
+                delayed(_score_fold)(self._blank(), training, labels, fold, grid, options)
+                for fold in folds
+            )
+            scores = []
+            for fold_scores in Parallel(self.n_jobs, return_as="generator")(jobs):
+                scores.append(fold_scores)
+                report(best_score=np.mean(scores, axis=0).max())
+            self._record(grid, np.array(scores))
+            self._fit(training, replace(options, report=report))
+        return self
+
+    def _blank(self) -> Self:
+        """An unfitted copy, without the splitter, which may be a generator."""
+        return type(self)(**{**self.get_params(deep=False), "cv": None})
+
+    def _grid(self, training: Training) -> dict[str, list[Any]]:
+        make_kernel_for(self, training, 1.0)
+        if callable(self.kernel) or self.kernel in ("linear", "precomputed"):
+            return {"gamma": [1.0]}
+        gammas = as_grid(self.gammas, "gammas")
+        if not isinstance(gammas, list):
+            gammas = gamma_grid(training, self.kernel, gammas, self._gamma_step).tolist()
+        for gamma in gammas:
+            make_kernel_for(self, training, gamma)
+        return {"gamma": gammas}
+
+    @abstractmethod
+    def _walk(
+        self,
+        training: Training,
+        bases: Iterator[Basis],
+        grid: dict[str, list[Any]],
+        options: Options,
+    ) -> Iterator[None]:
+        """Become the fit at each point of the grid in turn."""
+
+    def _record(self, grid: dict[str, list[Any]], scores: Floats) -> None:
+        points = [dict(zip(grid, point, strict=True)) for point in product(*grid.values())]
+        means = scores.mean(axis=0)
+        if np.isnan(means).all():
+            raise ValueError("scoring gave NaN at every point of the grid.")
+        ranks = rankdata(-np.nan_to_num(means, nan=-np.inf), method="min").astype(np.intp)
+        self.cv_results_: dict[str, Any] = {"params": points}
+        for name in grid:
+            values = [point[name] for point in points]
+            numbers = all(isinstance(value, int | float | np.number) for value in values)
+            self.cv_results_[f"param_{name}"] = np.array(values, float) if numbers else values
+        self.cv_results_ |= {f"split{k}_test_score": row for k, row in enumerate(scores)}
+        self.cv_results_ |= {
+            "mean_test_score": means,
+            "std_test_score": scores.std(axis=0),
+            "rank_test_score": ranks,
+        }
+        self.best_params_ = points[ranks.argmin()]
+        self.best_score_ = float(means[ranks.argmin()])
+
+    def _chosen(self, name: str) -> Any:
+        return self.best_params_[name]
+
+
+def _score_fold(
+    estimator: _Search,
+    whole: Training,
+    labels: Any,
+    fold: tuple[Indices, Indices],
+    grid: dict[str, list[Any]],
+    options: Options,
+) -> list[float]:
+    train, test = fold
+    test = test[whole.weights[test] > 0]
+    X_train, X_test = whole.X[train], whole.X[test]
+    if estimator.__sklearn_tags__().input_tags.pairwise:
+        X_train, X_test = X_train[:, train], X_test[:, train]
+    estimator.n_features_in_ = X_train.shape[1]
+    with threads(estimator.n_threads):
+        training = estimator._training(X_train, labels[train], whole.sample_weight[train])
+        kernels = [make_kernel_for(estimator, training, gamma) for gamma in grid["gamma"]]
+        bases = bases_along(kernels, X_train, training.distinct.rows)
+        walk = estimator._walk(training, bases, grid, options)
+        if estimator.scoring is None:
+            return [
+                _proper_score(estimator, X_test, labels[test], whole.weights[test]) for _ in walk
+            ]
+        scorer, weights = check_scoring(estimator, estimator.scoring), whole.sample_weight[test]
+        extra = {} if (weights == 1).all() else {"sample_weight": weights}
+        return [float(scorer(estimator, X_test, labels[test], **extra)) for _ in walk]
+
+
+def _proper_score(estimator: _Search, X: Matrix, y: Any, weights: Floats) -> float:
+    """Return minus the log-loss or the squared error."""
+    if not isinstance(estimator, Classifier):
+        errors = estimator._model.means(X)[0] - y.astype(np.float64)
+        return -np.average(errors**2, weights=weights)
+    # A class that the fold never saw costs the same at every point, and is left out.
+    hits = y[:, None] == estimator.classes_
+    return np.average((estimator._log_proba(X) * hits).sum(axis=1), weights=weights)
+
+
+class _RelevanceSearch(_Search, RelevanceMachine):
+    def _walk(
+        self,
+        training: Training,
+        bases: Iterator[Basis],
+        grid: dict[str, list[Any]],
+        options: Options,
+    ) -> Iterator[None]:
+        fit = None
+        for basis in bases:
+            fit = self._fit_basis(training, basis, options, fit if WARM[0] else None)
+            if callable(self.scoring):  # it may ask for intervals
+                self._calibrate(training, basis, fit, options)
+            yield
+
+
+WARM = [1]
+
+
+class RVCCV(SparseClassifier, _RelevanceSearch):
+    """`RVC` that chooses gamma by cross-validation.
+
+    It has the parameters and attributes of `RVC`, with these in place of `gamma`.
+
+    Parameters
+    ----------
+    gammas : int or list, optional
+        The values to try, or how many. By default they run from a kernel that is nearly flat
+        over the data to one that covers a few neighbours, about a factor of two apart.
+    cv : int, splitter or iterable of (train, test), optional
+        As in scikit-learn. By default five shuffled folds, stratified for a classifier.
+        With `groups`, None and an integer give folds that keep each group together.
+    scoring : str or callable, optional
+        A scikit-learn scorer. By default minus the log-loss, or minus the squared error.
+    n_jobs : int, optional
+        Folds to run at once, through joblib.
+
+    Attributes
+    ----------
+    gamma_, best_params_, best_score_
+    cv_results_ : dict
+        The parameters and test scores, under the keys that ``GridSearchCV`` uses.
+    """
+
+    def __init__(
+        self,
+        kernel: Any = "rbf",
+        *,
+        gammas: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        degree: float = 3,
+        coef0: float = 0.0,
+        kernel_params: Mapping[str, Any] | None = None,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        solver: str = "working_set",
+        alpha_init: float | None = None,
+        alpha_max: float | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        n_threads: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+
+class RVRCV(SparseRegressor, _RelevanceSearch):
+    """`RVR` that chooses gamma by cross-validation, with the search parameters of `RVCCV`."""
+
+    def __init__(
+        self,
+        kernel: Any = "rbf",
+        *,
+        gammas: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        degree: float = 3,
+        coef0: float = 0.0,
+        kernel_params: Mapping[str, Any] | None = None,
+        fit_intercept: bool = True,
+        noise_variance: float | None = None,
+        solver: str = "working_set",
+        alpha_init: float | None = None,
+        alpha_max: float | None = None,
+        tol: float | None = None,
+        max_iter: int | None = None,
+        n_threads: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+
+class KernelLogisticRegressionCV(_Search, KernelLogistic):
+    """`KernelLogisticRegression` that chooses gamma and C by cross-validation.
+
+    It has the search parameters of `RVCCV`, with gammas a factor of three apart, and one more.
+
+    Parameters
+    ----------
+    Cs : int or list, optional
+        The values to try, or how many (6), from 0.1 to 10,000 over the mean of k(x, x).
+
+    Attributes
+    ----------
+    C_ : float
+    """
+
+    Cs: Any
+    solver = "newton"
+    _gamma_step = 3.0
+
+    def __init__(
+        self,
+        kernel: Any = "rbf",
+        *,
+        gammas: Any = None,
+        Cs: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        degree: float = 3,
+        coef0: float = 0.0,
+        kernel_params: Mapping[str, Any] | None = None,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        n_components: Any = "auto",
+        tol: float | None = None,
+        max_iter: int | None = None,
+        n_threads: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _grid(self, training: Training) -> dict[str, list[Any]]:
+        grid, Cs = super()._grid(training), as_grid(self.Cs, "Cs")
+        if not isinstance(Cs, list):
+            kernel = make_kernel_for(self, training, grid["gamma"][len(grid["gamma"]) // 2])
+            basis = Basis(kernel, training.X, training.distinct.rows)
+            size = np.abs(basis.diagonal(np.arange(min(basis.n_rows, 4096)))).mean() or 1.0
+            Cs = (np.logspace(-1, 4, Cs or 6) / size).tolist()
+        return grid | {"C": [as_number(C, "Cs", 0, strict=True) for C in Cs]}
+
+    def _walk(
+        self,
+        training: Training,
+        bases: Iterator[Basis],
+        grid: dict[str, list[Any]],
+        options: Options,
+    ) -> Iterator[None]:
+        for basis in bases:
+            yield from self._fit_path(training, basis, options, grid["C"])
+
+    def _record(self, grid: dict[str, list[Any]], scores: Floats) -> None:
+        super()._record(grid, scores)
+        self.C_ = self.best_params_["C"]

@@ -1,0 +1,157 @@
+"""Check what users pass to an estimator, and turn it into what the solvers take."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from relevec.kernels.designs import AnyKernel
+from relevec.kernels.distinct import Distinct, find_distinct
+from relevec.kernels.kernel import NAMES, make_kernel
+from relevec.kernels.points import canonical_csr, require_well_formed
+from relevec.linalg.arrays import Floats, Indices, Matrix, as_real, as_vector, blocks
+from relevec.posterior.likelihoods import Bernoulli, Softmax
+
+
+def require_choice(value: Any, name: str, choices: Iterable[Any]) -> None:
+    if not isinstance(value, str | bool | np.bool_) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def as_count(value: Any, name: str) -> int:
+    if not isinstance(value, Integral) or value < 1:
+        raise ValueError(f"{name} must be a positive integer, got {value!r}.")
+    return int(value)
+
+
+def as_seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral) and random_state >= 0:
+        return int(random_state)
+    try:
+        return check_random_state(random_state).randint(2**31 - 1)
+    except ValueError as error:
+        raise ValueError(f"random_state is not usable: {error}") from None
+
+
+def check_input(estimator: Any, X: Matrix, y: Any = "no_validation", *, reset: bool) -> Any:
+    """Return X, or X and y if given. Float arrays are not copied, and sparse ones become CSR."""
+    if sp.issparse(X):
+        require_well_formed(X, "X")
+    elif np.ma.is_masked(X):
+        raise ValueError("X has masked entries.")
+    checked = validate_data(
+        estimator, X, y, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32]
+    )
+    X = checked[0] if isinstance(checked, tuple) else checked
+    X = canonical_csr(X, "X") if sp.issparse(X) else as_real(X, "X", keep=(np.float32,))
+    return (X, checked[1]) if isinstance(checked, tuple) else X
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = as_vector(sample_weight, "sample_weight", n_rows, 0)
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row.")
+    return weights
+
+
+def check_numeric_targets(y: NDArray[Any]) -> Floats:
+    try:
+        return check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"y must be finite numbers: {error}") from None
+
+
+def encode_labels(y: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
+    try:
+        classes, codes = np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"y has missing labels, or labels of mixed types: {error}.") from None
+    if all(isinstance(label, float | np.floating) for label in classes[:100]):
+        check_classification_targets(y.astype(np.float64))
+    return classes, codes
+
+
+def weigh_classes(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
+    """Return each class's factor, given the sample weight that it holds."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    if not isinstance(class_weight, dict):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, got {class_weight!r}.")
+    factors = compute_class_weight(class_weight, classes=classes, y=classes)
+    return as_vector(factors, "class_weight", len(classes), 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Checked training data. For a classifier, y holds positions in `classes`."""
+
+    X: Matrix
+    y: NDArray[Any]
+    sample_weight: Floats
+    weights: Floats  # times the class weights
+    classes: NDArray[Any] | None = None
+
+    @cached_property
+    def distinct(self) -> Distinct:
+        return find_distinct(self.X, self.weights)
+
+    def class_likelihood(self, distinct: Distinct, scale: float = 1.0) -> Bernoulli | Softmax:
+        assert self.classes is not None
+        totals = distinct.total(self.weights)
+        binary = len(self.classes) == 2
+        shares = [
+            distinct.total(self.weights * (self.y == k)) / totals
+            for k in range(binary, len(self.classes))
+        ]
+        if binary:
+            return Bernoulli(shares[0], scale * totals)
+        return Softmax(np.array(shares), scale * totals)
+
+    def variance(self) -> float:
+        """Return the weighted variance of all of X's entries, in units that cannot overflow."""
+        X, shares = self.X, self.sample_weight / (self.sample_weight.sum() * self.X.shape[1])
+        if sp.issparse(X):
+            values, shares = X.data.astype(np.float64), np.repeat(shares, np.diff(X.indptr))
+            mean = shares @ values
+            return shares @ (values - mean) ** 2 + max(1 - shares.sum(), 0) * mean**2
+        # About one of the entries, so that equal entries give exactly zero.
+        origin, parts = float(X[shares.argmax(), 0]), blocks(*X.shape, entries=2**16)
+        mean = sum(
+            (shares[part] @ np.subtract(X[part], origin, dtype=float)).sum() for part in parts
+        )
+        deviations = (np.subtract(X[part], origin, dtype=float) - mean for part in parts)
+        return sum((shares[part] @ d**2).sum() for part, d in zip(parts, deviations, strict=True))
+
+
+def make_kernel_for(estimator: Any, training: Training, gamma: Any) -> AnyKernel:
+    """Return the estimator's kernel with this gamma; None if it is precomputed."""
+    kernel, params, X = estimator.kernel, estimator.kernel_params, training.X
+    if callable(kernel):
+        return partial(kernel, **params) if params else kernel
+    require_choice(kernel, "kernel", (*NAMES, "precomputed"))
+    if kernel == "precomputed":
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel X must be a square matrix, got {X.shape}.")
+        return None
+    if isinstance(gamma, str):
+        require_choice(gamma, "gamma", ("scale", "auto"))
+        with np.errstate(over="ignore", divide="ignore"):
+            variance = training.variance() if gamma == "scale" and kernel != "linear" else 1.0
+            gamma = 1 / (X.shape[1] * (variance or 1.0))
+        underflowed = not variance and 0 < max(X.max(), -X.min()) < 1e-140
+        if underflowed or not 1e-307 < gamma < np.inf:
+            raise ValueError("X's variance is too large or too small for gamma='scale'. Rescale X.")
+    return make_kernel(kernel, gamma, estimator.degree, estimator.coef0, params, X.shape[1])

@@ -1,0 +1,87 @@
+"""A low-rank kernel, K ≈ F'F, by blocked, randomly pivoted Cholesky.
+
+Pivots, the landmarks, are drawn in proportion to what F leaves of the diagonal. So they
+follow the density of the rows at first and then seek out what is still uncovered.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from relevec.kernels.basis import Basis
+from relevec.linalg._design import StoredDesign
+from relevec.linalg.arrays import Floats, Indices
+
+_BLOCK = 96
+
+
+class Landmarks:
+    """Grows the factor on the rows in `pool`. `roll` gives a uniform number for each of them."""
+
+    def __init__(self, basis: Basis, pool: Indices, roll: Callable[[], Floats]) -> None:
+        self.basis, self.pool, self.roll = basis, pool, roll
+        self.residual = basis.diagonal(pool)
+        self.size = np.abs(self.residual).max()
+        self.pivots = np.zeros(0, np.intp)  # positions in the pool
+        self._factor = np.zeros((0, len(pool)))
+
+    @property
+    def rank(self) -> int:
+        return len(self.pivots)
+
+    @property
+    def columns(self) -> Indices:
+        return self.pool[self.pivots]
+
+    @property
+    def features(self) -> Floats:
+        """F, of shape (rank, pool). Its columns at the pivots form an upper triangle."""
+        return self._factor[: self.rank]
+
+    @property
+    def indefinite(self) -> bool:
+        """Whether the kernel is further from positive semi-definite than rounding can explain."""
+        return bool(self.residual.min() < -1e-3 * self.size)
+
+    def whitener(self) -> Floats:
+        """Return the matrix that maps kernel values at the landmarks to features."""
+        return _inverse_lower(self.features[:, self.pivots].T)
+
+    def grow(self, rank: int, floor: float, enough: Callable[[], bool] = lambda: False) -> None:
+        """Add pivots up to `rank`, while any residual exceeds `floor` and until `enough`."""
+        rank, features = min(rank, len(self.pool)), self.features
+        self._factor = np.empty((max(rank, self.rank), len(self.pool)))
+        self._factor[: self.rank] = features
+        rows = None if len(self.pool) == self.basis.n_rows else self.pool
+        while self.rank < rank and not enough():
+            # A negative residual shows the kernel's own noise; pivots near it would amplify it.
+            least = max(floor, 1e-11 * self.size, -10 * self.residual.min())
+            open_rows = np.flatnonzero(self.residual > least)
+            if not len(open_rows):
+                return
+            keys = self.roll()[open_rows] / (self.residual[open_rows] / self.size)
+            # A small first block gauges the noise before much rests on it.
+            count = min(_BLOCK, rank - self.rank, 16 + 2 * self.rank)
+            drawn = open_rows[np.argsort(keys)[:count]]
+            block = self.basis.raw(self.pool[drawn], rows).to_array()
+            block -= StoredDesign(self.features).combine(self.features[:, drawn].T)
+            core = block[:, drawn]
+            # Ties in LAPACK's pivot search go to the first drawn, whatever the rounding.
+            order = np.arange(len(drawn))
+            core[order, order] *= 1 + 1e-12 * order[::-1]
+            least = max(least, 1e-3 * core.diagonal().max())
+            lower, order, count, _ = lapack.dpstrf(core, tol=least, lower=True)
+            if not count:
+                return
+            kept = order[:count] - 1
+            new = StoredDesign(block, kept.astype(np.intp)).combine(
+                _inverse_lower(lower[:count, :count])
+            )
+            self._factor[self.rank : self.rank + count] = new
+            self.pivots = np.concatenate([self.pivots, drawn[kept]])
+            self.residual = self.residual - np.einsum("ij,ij->j", new, new)
+
+
+def _inverse_lower(matrix: Floats) -> Floats:
+    return np.tril(lapack.dtrtri(matrix, lower=True)[0]) if len(matrix) else matrix

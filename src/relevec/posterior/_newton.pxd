@@ -1,0 +1,4 @@
+from relevec.posterior._rows cimport RowTerms
+
+
+cdef RowTerms terms_of(bint logistic) noexcept

@@ -1,0 +1,114 @@
+"""Newton's method with preconditioned conjugate gradients, for Hessians too large to factorise.
+
+It minimises J(θ) = loss(Aθ) + ½ ⟨θ, Rθ⟩, where θ has a row for each output. A `Space` says
+what A, R and the inner product ⟨u, v⟩ = u · image(v) are. Gradients are taken in that inner
+product, so a kernel expansion, whose image is Kθ, needs one product with K an iteration.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from relevec.linalg.arrays import Floats
+from relevec.posterior.likelihoods import Bernoulli, Expansion, Softmax
+from relevec.runtime.progress import Report, silent
+
+_MAX_CG_STEPS = 500
+
+
+class Space(Protocol):
+    def image(self, theta: Floats) -> Floats: ...
+
+    def latent(self, theta: Floats, image: Floats) -> Floats:
+        """Return Aθ."""
+
+    def adjoint(self, values: Floats) -> Floats:
+        """Return A's adjoint applied to a value for each output and row."""
+
+    def prior(self, theta: Floats) -> Floats:
+        """Return Rθ."""
+
+    def prepare(self, expansion: Expansion) -> None:
+        """Fit the preconditioner to this curvature."""
+
+    def precondition(self, gradient: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Minimum:
+    theta: Floats
+    latent: Floats
+    objective: float
+    n_iter: int
+    converged: bool
+
+
+def minimise(
+    space: Space,
+    likelihood: Bernoulli | Softmax,
+    theta: Floats,
+    *,
+    tol: float,
+    max_iter: int,
+    report: Report = silent,
+) -> Minimum:
+    """Iterate from `theta` until a Newton step promises to lower J by at most `tol`."""
+    image = space.image(theta)
+    latent = space.latent(theta, image)
+    expansion = likelihood.expand(latent)
+    objective = expansion.loss + 0.5 * _dot(space.prior(theta), image)
+    for n_iter in range(1, max_iter + 1):
+        space.prepare(expansion)
+        descent = space.adjoint(expansion.residual) - space.prior(theta)
+        step, step_image, step_latent = _newton_step(space, expansion, descent, objective, tol)
+        slope = _dot(descent, step_image)
+        for length in 0.5 ** np.arange(40):
+            moved = theta + length * step, image + length * step_image
+            trial = likelihood.expand(latent + length * step_latent)
+            value = trial.loss + 0.5 * _dot(space.prior(moved[0]), moved[1])
+            if value <= objective - 1e-2 * length * slope + 1e-14 * abs(objective):
+                break
+        else:
+            return Minimum(theta, latent, objective, n_iter, slope <= 1e-9 * objective)
+        (theta, image), latent = moved, latent + length * step_latent
+        expansion, objective = trial, value
+        report(objective=objective)
+        if 0.5 * slope <= max(tol, 1e-14 * objective):
+            return Minimum(theta, latent, objective, n_iter, True)
+    return Minimum(theta, latent, objective, max_iter, False)
+
+
+def _dot(a: Floats, b: Floats) -> float:
+    return float(np.vdot(a, b))
+
+
+def _newton_step(
+    space: Space, expansion: Expansion, descent: Floats, objective: float, tol: float
+) -> tuple[Floats, Floats, Floats]:
+    """Solve H step = descent, roughly while J is far from its minimum, closely when near."""
+    step, step_image = np.zeros_like(descent), np.zeros_like(descent)
+    step_latent = np.zeros_like(expansion.residual)
+    direction, direction_image = np.zeros_like(descent), np.zeros_like(descent)
+    remainder, size, gained = descent, np.inf, 0.0
+    for _ in range(_MAX_CG_STEPS):
+        guess = space.precondition(remainder)
+        guess_image = space.image(guess)
+        size, previous = _dot(remainder, guess_image), size
+        accuracy = min(0.1, max(np.sqrt(gained / objective), 1e-3)) if objective > 0 else 0.1
+        if size <= max(accuracy * gained, 1e-3 * tol):
+            break
+        direction = guess + size / previous * direction
+        direction_image = guess_image + size / previous * direction_image
+        change = space.latent(direction, direction_image)
+        product = space.adjoint(expansion.hessian_times(change)) + space.prior(direction)
+        curvature = _dot(product, direction_image)
+        if curvature <= 0:
+            break
+        length = size / curvature
+        step += length * direction
+        step_image += length * direction_image
+        step_latent += length * change
+        remainder = remainder - length * product
+        gained += length * size
+    return step, step_image, step_latent

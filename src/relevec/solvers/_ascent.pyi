@@ -1,0 +1,11 @@
+from relevec.linalg.arrays import Floats
+
+class Ascent:
+    alpha: Floats
+    gain: float
+    n_moves: int
+    def __init__(
+        self, cross: Floats, linear: Floats, alpha: Floats, price: Floats, n_fixed: int
+    ) -> None: ...
+    def run(self, tol: float, max_active: int, max_moves: int, exchange: bool) -> None: ...
+    def weights(self) -> Floats: ...

@@ -1,0 +1,44 @@
+"""Kernel logistic regression by coordinate ascent, with no penalty and no intercept.
+
+From a = 0, each epoch does a[k] += η K[:, k] · (y − σ(Ka)) for k = 1…N in order. Keeping Ka
+current costs one column update each time, so an epoch is O(N²). The loss along a column has
+curvature of at most |K[:, k]|² / 4, so the rate 4 / |K[:, k]|² can never raise it.
+"""
+
+import numpy as np
+
+from relevec.kernels.basis import Basis
+from relevec.linalg.arrays import blocks
+from relevec.posterior.likelihoods import Bernoulli, Softmax
+from relevec.runtime import memory
+from relevec.solvers._coordinate import ascend
+from relevec.solvers.problem import DenseFit, Options
+
+
+def fit_coordinate(
+    basis: Basis, likelihood: Bernoulli | Softmax, options: Options, rate: float | None
+) -> DenseFit:
+    """Run `options.max_iter` epochs. The fit has not `converged` if one raised the loss."""
+    n, weights = basis.n_rows, likelihood.weights
+    matrix = basis.keep_matrix() if 8 * n * n <= memory.COLUMN_CACHE_BYTES else None
+    everything, rates = np.arange(n), np.full(n, rate or 0.0)
+    coefficients, latent = np.zeros((2, likelihood.n_outputs, n))
+    loss, descended = likelihood.expand(latent).loss, True
+    for epoch in range(options.max_iter):
+        for part in blocks(n, n):
+            columns = basis.raw(everything[part]).to_array() if matrix is None else matrix[part]
+            if rate is None and epoch == 0:
+                norms = np.einsum("kn,kn,n->k", columns, columns, weights)
+                np.divide(4, norms, out=rates[part], where=norms > 1e-300)
+            for k in range(likelihood.n_outputs):
+                given = likelihood.conditional(k, latent)
+                offset = 0 if given.offset is None else given.offset
+                odds = latent[k] + offset
+                ascend(columns, rates[part], coefficients[k, part], odds, given.targets, weights)
+                latent[k] = odds - offset
+        if not np.isfinite(latent).all():
+            raise ValueError("Coordinate ascent overflowed: lower learning_rate, or scale X.")
+        previous, loss = loss, likelihood.expand(latent).loss
+        descended &= loss <= previous * (1 + 1e-12)
+        options.report(loss=loss)
+    return DenseFit(everything, np.pad(coefficients, ((0, 0), (1, 0))), options.max_iter, descended)

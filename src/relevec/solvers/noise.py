@@ -1,0 +1,117 @@
+"""Honest noise for regression.
+
+The evidence underestimates the noise once columns have been selected on the same rows. In the
+worst case each added column lowers the estimate, which admits another, until the model
+interpolates. So the noise is kept above a floor while fitting, and predictive intervals use
+a separate estimate of the error on rows that the model has not seen.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.special import ndtri
+
+from relevec.kernels.basis import Basis
+from relevec.linalg.arrays import Floats
+from relevec.posterior.likelihoods import Gaussian
+from relevec.solvers.problem import Function
+
+LEAST_NOISE = 1e-10  # of a standardised target; below it rounding takes over
+CROWDED = 0.25  # columns per row, beyond which a model's own errors cannot be trusted
+# Held-out error exceeds leave-one-out error by about exp(OPTIMISM × columns / rows). The
+# constant was measured on real and generated sets of 30 to 1,000 rows.
+OPTIMISM = 4.5
+DENSE_LIMIT = 1500  # rows for which an eigendecomposition takes under a second
+
+
+def _replicates(weights: Floats, scatter: Floats) -> float:
+    """Return the degrees of freedom in the scatter of repeated measurements."""
+    return np.maximum(weights[scatter > 0] - 1, 1).sum()
+
+
+def initial_likelihood(
+    targets: Floats, weights: Floats, scatter: Floats, noise: float | None
+) -> Gaussian:
+    """Return the likelihood of standardised targets; a `noise` of None is to be estimated."""
+    if noise is not None:
+        return Gaussian(targets, weights, scatter, max(noise, 1e-30), None)
+    freedom = _replicates(weights, scatter)
+    least = max(LEAST_NOISE * weights.mean(), scatter.sum() / (freedom + 3 * freedom**0.5 + 3))
+    return Gaussian(targets, weights, scatter, max(0.1 * weights.mean(), least), least)
+
+
+def _leave_one_out(basis: Basis, function: Function) -> tuple[Floats, Floats]:
+    """Return each row's error when it is left out with the precisions fixed, and its leverage."""
+    posterior, likelihood = function.posterior, function.posterior.likelihood
+    variances = function.design(basis).squared_norms(posterior.root)
+    leverage = np.minimum(variances * likelihood.precisions, 1 - 1e-9)
+    return (likelihood.targets - posterior.mode.latent) / (1 - leverage), leverage
+
+
+def noise_floor(likelihood: Gaussian, basis: Basis, function: Function) -> float | None:
+    """Return a floor for the noise if the model is crowded and nothing else pins the noise."""
+    if (
+        likelihood.least_noise is None
+        or len(function.columns) < CROWDED * basis.n_rows
+        or _replicates(likelihood.weights, likelihood.scatter) > basis.n_rows / 2
+    ):
+        return None
+    errors, _ = _leave_one_out(basis, function)
+    # From the mean absolute error, since a few rows at the edges dominate the squares.
+    variance = np.pi / 2 * np.mean(np.abs(errors) * np.sqrt(likelihood.weights)) ** 2
+    return 0.4 * variance
+
+
+def with_raised_floor(likelihood: Gaussian, basis: Basis, function: Function) -> Gaussian:
+    floor = noise_floor(likelihood, basis, function)
+    if floor is None or floor < 1.2 * likelihood.noise:
+        return likelihood
+    return replace(likelihood, noise=floor, least_noise=floor)
+
+
+def held_out_noise(likelihood: Gaussian, basis: Basis, function: Function) -> float:
+    """Return the variance that, with the weights' uncertainty, matches errors on new rows."""
+    weights, repeated = likelihood.weights, likelihood.scatter > 0
+    errors, leverage = _leave_one_out(basis, function)
+    spread = leverage / likelihood.precisions  # the posterior variance at each row
+    chosen = np.zeros(basis.n_rows, bool)
+    if basis.centred_on_rows:
+        chosen[function.columns] = True
+        # Leaving a row out already undoes a column that serves that row alone.
+        optimism = (1 - leverage[chosen]).sum() / basis.n_rows
+    else:
+        optimism = 0.25 * len(function.columns) / basis.n_rows  # features paid a high price
+    total = np.average(errors**2, weights=weights) * np.exp(OPTIMISM * optimism)
+    if chosen.mean() >= CROWDED and 20 <= basis.n_rows <= DENSE_LIMIT:
+        # A sparse model errs a little more than a dense one, and at least a little more
+        # than it seems to.
+        dense = 1.15 * _tail_variance(_ridge_errors(basis.keep_matrix(), likelihood.targets))
+        total = max(dense, _tail_variance(errors) * np.exp(2 / 3 * OPTIMISM * optimism))
+    usual = 0 if chosen.all() else np.median((spread / (1 - leverage))[~chosen])
+    unseen = max(total - usual, min(total, likelihood.noise / weights.mean()))
+
+    # Inputs that were measured again and again are likely to come again.
+    squares = likelihood.scatter + weights * ((errors * (1 - leverage)) ** 2 + spread)
+    mean = (squares[repeated].sum() + unseen * weights[~repeated].sum()) / weights.sum()
+    return max(mean, LEAST_NOISE)
+
+
+def _tail_variance(errors: Floats) -> float:
+    """Return the variance of the normal law that matches the errors near their 95% point."""
+    levels = np.linspace(0.9, 0.98, 9)
+    return np.mean(np.quantile(errors**2, levels) / ndtri((1 + levels) / 2) ** 2)
+
+
+def _ridge_errors(matrix: Floats, targets: Floats) -> Floats:
+    """Return the leave-one-out errors of the best kernel ridge fit, which selects no columns."""
+    matrix = (matrix + matrix.T) / max(np.abs(matrix).max(), 1e-305)
+    means = matrix.mean(axis=0)
+    matrix += means.mean() - means - means[:, None]
+    values, vectors = eigh(matrix, overwrite_a=True, check_finite=False, driver="evd")
+    values = np.abs(values) + 1e-300  # an indefinite kernel still says what is smooth
+    penalties = values.max() * np.logspace(-9, 1, 21)
+    unfitted = penalties / (values[:, None] + penalties)
+    residuals = vectors @ (unfitted * (vectors.T @ (targets - targets.mean()))[:, None])
+    errors = residuals / np.maximum(vectors**2 @ unfitted - 1 / len(targets), 1e-12)
+    return errors[:, np.einsum("ij,ij->j", errors, errors).argmin()]

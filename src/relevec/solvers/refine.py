@@ -1,0 +1,200 @@
+"""Improve one latent function within a working set of columns.
+
+The log-likelihood is replaced by its quadratic at the mode, the evidence is climbed on that,
+and IRLS then finds the true mode and evidence of the result.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relevec.linalg._factor import factor_of
+from relevec.linalg.arrays import Floats, Indices
+from relevec.posterior.laplace import Posterior
+from relevec.posterior.likelihoods import Gaussian, OneOutput
+from relevec.solvers._ascent import Ascent
+from relevec.solvers.columns import ColumnSet
+from relevec.solvers.damping import SHORTEN, Caution, part_way
+from relevec.solvers.mackay import reestimate
+from relevec.solvers.problem import Function
+
+ROUNDS = 6  # of ascent and IRLS on one working set
+ATTEMPTS = 5  # at a step, each shorter than the last
+TOP_DOWN_UPDATES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Model:
+    positions: Indices
+    posterior: Posterior
+
+
+@dataclass(frozen=True, eq=False)
+class _Quadratic:
+    """The loss as constant − b'w + ½ w'Gw, over the whole working set."""
+
+    likelihood: OneOutput
+    cross: Floats
+    linear: Floats
+    constant: float
+
+    def under(self, likelihood: OneOutput) -> "_Quadratic":
+        """Return the same for a likelihood that differs at most in its noise."""
+        if likelihood is self.likelihood:
+            return self
+        ratio = likelihood.precisions[0] / self.likelihood.precisions[0]
+        return _Quadratic(
+            likelihood, self.cross * ratio, self.linear * ratio, self.constant * ratio
+        )
+
+
+class Refiner:
+    """Starts from `function`, whose columns lead the working set. `tol` is in nats."""
+
+    def __init__(
+        self,
+        columns: ColumnSet,
+        function: Function,
+        likelihood: OneOutput,
+        prices: Floats,
+        tol: float,
+        caution: Caution,
+    ) -> None:
+        self.columns, self.tol, self.caution = columns, tol, caution
+        self.prices = np.concatenate([np.zeros(int(columns.intercept)), prices])
+        self.gain, self.n_steps, self.sample_is_stale = 0.0, 0, False
+        self._mode_tol = tol * (1e-3 if columns.sample is None else 0.05)
+        posterior = function.posterior
+        alpha, positions = posterior.alpha, np.arange(len(posterior.alpha))
+        if likelihood is not posterior.likelihood or columns.sample is not None:
+            start = posterior.mode.weights
+            posterior = columns.posterior(positions, likelihood, alpha, start, self._mode_tol)
+        self._model = _Model(positions, posterior)
+        self._quadratic: _Quadratic | None = None
+        self._first_sample_size = self._effective_sample_size()
+
+    @property
+    def function(self) -> Function:
+        candidates = self.columns.candidates_at(self._model.positions)
+        return Function(candidates, self._model.posterior, self.columns.centre)
+
+    def climb(self, enough: float, max_steps: int) -> None:
+        """Ascend and re-linearise until a round gains less than `enough`, or `max_steps`."""
+        for _ in range(min(ROUNDS, max_steps - self.n_steps)):
+            quadratic, n_active = self._expand(), len(self._model.positions)
+            alpha = self._spread(self._model.posterior.alpha, np.inf)
+            # Growing by half at a time keeps the quadratic near the truth.
+            ascent = self._ascend(quadratic, alpha, n_active + max(8, n_active // 2))
+            if not ascent.n_moves and quadratic.likelihood is self._model.posterior.likelihood:
+                return
+            gain = self._step(quadratic.likelihood, alpha, ascent)
+            if gain is None or self.sample_is_stale or max(gain, ascent.gain) < enough:
+                return
+
+    def try_top_down(self, enough: float) -> bool:
+        """Switch the whole set on and prune it. Keep the result if it gains `enough`.
+
+        This finds groups of near-parallel columns whose weights cancel, which no single
+        move can.
+        """
+        quadratic, first = self._expand(), int(self.columns.intercept)
+        likelihood, cross, linear = quadratic.likelihood, quadratic.cross, quadratic.linear
+        alpha = self._spread(self._model.posterior.alpha, np.inf)
+        off = (alpha == np.inf) & (cross.diagonal() > 0)
+        if not off.any():
+            return False
+        alpha[off] = 1e-9 * cross.diagonal()[off].mean()  # as weak as rounding allows
+        ratio = 1.0  # of the present noise precision to the quadratic's
+        for _ in range(TOP_DOWN_UPDATES):
+            on = np.flatnonzero(alpha < np.inf)
+            factor = factor_of(cross, alpha / ratio, on)
+            weights, variances = factor.solve(linear[on]), factor.inverse_diagonal() / ratio
+            precisions = alpha[on]
+            alpha[on[first:]] = reestimate(precisions, weights, variances, least=0.01)[first:]
+            if isinstance(likelihood, Gaussian):
+                fit = ratio * (quadratic.constant - 0.5 * linear[on] @ weights)
+                loss = max(fit - 0.5 * precisions @ weights**2, 0)
+                likelihood = likelihood.reestimated(loss, len(on) - precisions @ variances)
+                ratio = likelihood.precisions[0] / quadratic.likelihood.precisions[0]
+        ascent = self._ascend(quadratic.under(likelihood), alpha, self.columns.size)
+        trial = self._evaluate(likelihood, ascent.alpha, ascent.weights())
+        better = self._gain_of(trial) > enough
+        if better:
+            self._accept(trial)
+        return better
+
+    def _spread(self, values: Floats, absent: float) -> Floats:
+        spread = np.full(self.columns.size, absent, float)
+        spread[self._model.positions] = values
+        return spread
+
+    def _expand(self) -> _Quadratic:
+        if self._quadratic is None:
+            posterior, positions = self._model.posterior, self._model.positions
+            mode, likelihood = posterior.mode, posterior.adapted_likelihood()
+            if isinstance(likelihood, Gaussian):
+                cross = self.columns.unit_cross(likelihood) / likelihood.noise
+            else:
+                cross = self.columns.cross(mode.curvature)
+            ratio = likelihood.precisions[0] / posterior.likelihood.precisions[0]
+            slope = ratio * self.columns.design().correlate(mode.residual)
+            pull = mode.weights @ cross[positions]
+            constant = ratio * mode.loss + (slope + 0.5 * pull)[positions] @ mode.weights
+            self._quadratic = _Quadratic(likelihood, cross, slope + pull, constant)
+        return self._quadratic
+
+    def _ascend(self, quadratic: _Quadratic, alpha: Floats, max_active: int) -> Ascent:
+        fixed = self.columns.intercept
+        ascent = Ascent(quadratic.cross, quadratic.linear, alpha, self.prices, fixed)
+        # An exchange is a long step, which only an exact quadratic can be trusted with.
+        exchange = isinstance(quadratic.likelihood, Gaussian)
+        ascent.run(0.5 * self.tol, max_active, 20 * self.columns.size, exchange)
+        return ascent
+
+    def _evaluate(self, likelihood: OneOutput, alpha: Floats, weights: Floats) -> _Model:
+        positions = np.flatnonzero(alpha < np.inf)
+        posterior = self.columns.posterior(
+            positions, likelihood, alpha[positions], weights[positions], self._mode_tol
+        )
+        return _Model(positions, posterior)
+
+    def _gain_of(self, trial: _Model) -> float:
+        evidence = trial.posterior.log_evidence - self._model.posterior.log_evidence
+        charge = self.prices[trial.positions].sum() - self.prices[self._model.positions].sum()
+        return evidence - charge
+
+    def _step(self, likelihood: OneOutput, alpha: Floats, ascent: Ascent) -> float | None:
+        """Move towards the ascent's result. Return the gain, or None if no step would do."""
+        caution, first = self.caution, int(self.columns.intercept)
+        weights = self._spread(self._model.posterior.mode.weights, 0)
+        leaving = np.flatnonzero((alpha < np.inf) & (ascent.alpha == np.inf))
+        shares = np.ones(self.columns.size)
+        shares[first:] = caution.shares(self.columns.columns, alpha[first:], ascent.alpha[first:])
+        for attempt in range(ATTEMPTS):
+            damped = attempt or shares.min() < 1
+            start = weights if damped else ascent.weights()
+            trial = self._evaluate(likelihood, part_way(alpha, ascent.alpha, shares), start)
+            gain = self._gain_of(trial)
+            caution.wary |= gain < 0
+            # The quadratic's optimum need not be the evidence's, so small losses are allowed.
+            if gain > -5 * self.tol * 2**attempt:
+                self._accept(trial)
+                return gain
+            caution.regretted.update(self.columns.candidates_at(leaving).tolist())
+            self.prices[leaving] = 0
+            shares *= SHORTEN
+        return None
+
+    def _accept(self, trial: _Model) -> None:
+        self.gain += self._gain_of(trial)
+        self._model, self._quadratic = trial, None
+        self.n_steps += 1
+        self.sample_is_stale = self._effective_sample_size() < 0.4 * self._first_sample_size
+
+    def _effective_sample_size(self) -> float:
+        """It falls as the curvature moves away from the rows that were drawn for it."""
+        sample = self.columns.sample
+        if sample is None:
+            return np.inf
+        terms = self._model.posterior.mode.curvature[sample.rows] * sample.factors
+        return terms.sum() ** 2 / (terms @ (terms * (1 - 1 / sample.factors)) + 1e-200)

@@ -1,0 +1,82 @@
+"""The working-set solver's random choices: what to score, what to study, and on which rows."""
+
+import numpy as np
+
+from relevec.kernels.basis import SMALL, Basis
+from relevec.linalg.arrays import Floats, Indices
+from relevec.posterior.laplace import RowSample
+from relevec.posterior.likelihoods import Likelihood
+from relevec.solvers.columns import ColumnSet
+from relevec.solvers.problem import Function
+from relevec.solvers.sampling import Dice, blend, sample_rows, smallest
+from relevec.solvers.sweep import Scores
+
+CANDIDATES = 1000  # scored in a sweep, when there are too many to score all
+NEWCOMERS = 64  # useful candidates in a working set, or as many as are active if that is more
+SAMPLE_ROWS = 3000
+ROWS_PER_COLUMN = 12  # keeps the sampled Hessian within about 30% in every direction
+
+
+class Selector:
+    def __init__(self, basis: Basis, likelihood: Likelihood, seed: int) -> None:
+        self.basis = basis
+        self.dice = Dice(seed, basis.canonical_rank(likelihood.labels, likelihood.weights))
+        # Kernel columns on nearby rows can stand in for one another; features cannot.
+        self.exhaustive = not basis.centred_on_rows or basis.n_rows <= SMALL
+        self._spreads: list[Floats | float] = [1e-9] * likelihood.n_outputs
+
+    def candidates(self, functions: list[Function]) -> Indices:
+        if self.exhaustive:
+            return np.arange(self.basis.n_candidates)
+        modes = [function.posterior.mode for function in functions]
+        importance = blend(
+            np.ones(self.basis.n_rows),
+            np.sum([mode.curvature for mode in modes], axis=0),
+            np.sum([mode.residual**2 for mode in modes], axis=0),
+        )
+        count = max(CANDIDATES, 2 * max(len(function.columns) for function in functions))
+        return np.sort(smallest(self.dice.roll() / importance, count))
+
+    def samples(self, functions: list[Function], candidates: Indices) -> list[RowSample] | None:
+        """Return the rows for each function's sweep, or None if sampling would save little.
+
+        They include each candidate's own row, which may be all that a narrow column touches.
+        """
+        size = max(SAMPLE_ROWS, 2 * ROWS_PER_COLUMN * max(len(f.columns) for f in functions))
+        if self.exhaustive or size + len(candidates) > 0.7 * self.basis.n_rows:
+            return None
+        return [self._sample(k, f, size, candidates) for k, f in enumerate(functions)]
+
+    def resample(self, output: int, function: Function, columns: ColumnSet) -> RowSample:
+        """Return rows for a working set, by their leverage under the sample that it has now."""
+        curvature = function.posterior.mode.curvature
+        self._spreads[output] = columns.spreads(curvature, self.dice.generator)
+        return self._sample(output, function, max(SAMPLE_ROWS, ROWS_PER_COLUMN * columns.size))
+
+    def _sample(
+        self, output: int, function: Function, size: int, forced: Indices | None = None
+    ) -> RowSample:
+        mode = function.posterior.mode
+        leverage = np.minimum(mode.curvature * self._spreads[output], 1)
+        importance = blend(mode.curvature, leverage, leverage, mode.residual**2)
+        return sample_rows(importance, size, self.dice.roll(), forced)
+
+    def newcomers(self, function: Function, scores: Scores, gains: Floats, wide: bool) -> Indices:
+        """Choose the candidates that join the active ones in a working set.
+
+        The best are near-copies of one another, so half are drawn from all that are useful.
+        Others are drawn for what they add to the span, three times as many if `wide`.
+        """
+        size, candidates = max(NEWCOMERS, len(function.columns)), scores.candidates
+        if not self.basis.centred_on_rows:
+            return candidates[smallest(np.where(scores.x > 0, -scores.x, np.inf), size)]
+        useful = scores.x > 1
+        best = smallest(np.where(useful, -gains, np.inf), size // 2)
+        useful[best] = False
+        drawn = smallest(np.where(useful, self.dice.roll()[candidates], np.inf), size - len(best))
+        appeal = function.posterior.mode.curvature[candidates] * scores.novelty
+        appeal[best] = appeal[drawn] = 0
+        keys = np.full(len(candidates), np.inf)
+        np.divide(self.dice.roll()[candidates], appeal, out=keys, where=appeal > 1e-200)
+        novel = smallest(keys, size * (3 if wide else 1) // 2)
+        return candidates[np.concatenate([best, drawn, novel])]

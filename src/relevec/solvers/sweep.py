@@ -1,0 +1,124 @@
+"""Score candidates against the current model.
+
+With R'R the posterior covariance, candidate φ has slope q = φ'r and spare curvature
+s = φ'Bφ − |RΦ'Bφ|². With x = q² / s, adding it is worth ½ (x − 1 − log x) if x > 1.
+
+Scores only choose what to study in float64, so they are computed in float32 until a model
+spans its candidates so nearly that s is lost in rounding.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relevec.kernels.basis import SMALL, Basis
+from relevec.linalg._factor import factor_of
+from relevec.linalg._project import project
+from relevec.linalg.arrays import Floats, Indices, blocks
+from relevec.posterior.laplace import RowSample
+from relevec.solvers.problem import Function
+
+# The share of φ'Bφ below which s is rounding error.
+_RESOLUTION = {np.float32: 1e-5, np.float64: 1e-11}
+
+
+def worth(x: Floats) -> Floats:
+    x = np.maximum(x, 1)
+    return 0.5 * (x - 1 - np.log(x))
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """For one function, over `candidates`. Both arrays are 0 for those that are active."""
+
+    candidates: Indices
+    x: Floats
+    novelty: Floats  # s / φ'Bφ: the share of a candidate that the model does not span
+
+
+class Sweeper:
+    def __init__(self, basis: Basis, centre: bool) -> None:
+        self.basis, self.centre = basis, centre
+        self.dtype: type[np.float32 | np.float64] = np.float32
+        self._kept: Floats | None = None
+
+    def scores(
+        self, functions: list[Function], candidates: Indices, samples: list[RowSample] | None
+    ) -> list[Scores]:
+        """Score for all functions from the same kernel values. Only s comes from `samples`."""
+        if samples is None:
+            slopes, spare, total = self._sums(functions, candidates, None)
+        else:
+            design = self.basis.design(candidates, None, centre=self.centre, intercept=False)
+            slopes = design.correlate(np.array([f.posterior.mode.residual for f in functions]))
+            pairs = zip(functions, samples, strict=True)
+            _, spare, total = np.hstack([self._sums([f], candidates, rows) for f, rows in pairs])
+        inactive = np.ones((len(functions), self.basis.n_candidates), bool)
+        for row, function in zip(inactive, functions, strict=True):
+            row[function.columns] = False
+        usable = inactive[:, candidates] & (total != 0)
+        floor = _RESOLUTION[self.dtype] * total
+        if self.dtype is np.float32 and (usable & ~(spare >= floor)).sum() > 0.02 * usable.sum():
+            self.dtype, self._kept = np.float64, None
+            return self.scores(functions, candidates, samples)
+        usable &= np.isfinite(spare)
+        spare = np.maximum(spare, floor)
+        x = np.divide(slopes * slopes, spare, out=np.zeros(spare.shape), where=usable)
+        novelty = np.divide(spare, total, out=np.zeros(spare.shape), where=usable)
+        return [Scores(candidates, *arrays) for arrays in zip(x, novelty, strict=True)]
+
+    def _sums(
+        self, functions: list[Function], candidates: Indices, sample: RowSample | None
+    ) -> Floats:
+        """Return q, s and φ'Bφ over the sample or all rows, each (functions, candidates)."""
+        n_rows = self.basis.n_rows if sample is None else len(sample.rows)
+        roots = [self._root(function, sample) for function in functions]
+        # Each function has a direction for each row of R, and then one for its residual.
+        ends = np.cumsum([len(root) + 1 for root in roots])
+        # Sums are taken in units of the largest curvature, to stay in the range of float32.
+        units = np.array([max(f.posterior.mode.curvature.max(), 1e-200) for f in functions])
+        products = np.zeros((len(candidates), ends[-1]))
+        sums = np.zeros((3, len(functions), len(candidates)))
+        for part in blocks(n_rows, max(ends[-1], 512), 2**22):
+            rows = np.arange(part.start, part.stop) if sample is None else sample.rows[part]
+            chosen = None if len(rows) == self.basis.n_rows else rows
+            curvatures = np.array([f.posterior.mode.curvature[rows] for f in functions])
+            curvatures *= (1 if sample is None else sample.factors[part]) / units[:, None]
+            directions = np.empty((ends[-1], len(rows)), self.dtype)
+            for k, (function, end) in enumerate(zip(functions, ends, strict=True)):
+                whitened = function.design(self.basis, chosen).combine(roots[k] * units[k] ** 0.5)
+                np.multiply(
+                    whitened, curvatures[k], out=directions[end - 1 - len(whitened) : end - 1]
+                )
+                directions[end - 1] = function.posterior.mode.residual[rows] / units[k] ** 0.5
+            for group in blocks(len(candidates), len(rows), SMALL**2):
+                columns = self._columns(candidates[group], chosen)
+                dots, squares = project(columns, directions, curvatures)
+                products[group] += dots
+                sums[2, :, group] += squares.T
+        for k, end in enumerate(ends):
+            spanned = products[:, end - 1 - len(roots[k]) : end - 1]
+            sums[0, k] = products[:, end - 1] * units[k] ** 0.5
+            sums[1, k] = sums[2, k] - np.einsum("ij,ij->i", spanned, spanned)
+        sums[1:] *= units[:, None]
+        return sums
+
+    def _root(self, function: Function, sample: RowSample | None) -> Floats:
+        """s is a small difference, so both of its terms must come from the same rows."""
+        posterior = function.posterior
+        if sample is None:
+            return posterior.root
+        weights = posterior.mode.curvature[sample.rows] * sample.factors
+        cross = function.design(self.basis, sample.rows).cross(weights)
+        return factor_of(cross, posterior.alpha).root()
+
+    def _columns(self, candidates: Indices, rows: Indices | None) -> Floats:
+        everything = rows is None and len(candidates) == self.basis.n_candidates
+        if everything and self._kept is not None:
+            return self._kept
+        chosen = None if everything else candidates
+        design = self.basis.design(chosen, rows, centre=self.centre, intercept=False)
+        columns = design.to_array(self.dtype)
+        if everything:
+            self._kept = columns
+        return columns

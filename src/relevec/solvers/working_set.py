@@ -1,0 +1,230 @@
+"""The default solver: maximise the evidence, less a small price for each active column.
+
+Each sweep scores the candidates against the current model, in one pass of level-3 BLAS.
+Each latent function that can still gain is then refined within a working set of its active
+columns and some promising others. The fit ends when no addition, deletion or change of one
+precision is predicted to gain more than `tol`, and a top-down trial has failed.
+
+Beyond `SMALL` rows the price and `tol` are per `SMALL` rows, candidates are sampled, and so
+is curvature. Fresh candidates always offer something, so the fit also ends after two sweeps
+that gain little.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from relevec.kernels.basis import SMALL, Basis
+from relevec.linalg.arrays import Floats, Indices
+from relevec.posterior.laplace import RowSample
+from relevec.posterior.likelihoods import Gaussian, Likelihood, OneOutput, Softmax
+from relevec.solvers.columns import ColumnSet
+from relevec.solvers.damping import Caution
+from relevec.solvers.noise import with_raised_floor
+from relevec.solvers.problem import Function, Options, SparseFit, total_evidence
+from relevec.solvers.refine import Refiner
+from relevec.solvers.selection import Selector
+from relevec.solvers.softmax import joint_mode
+from relevec.solvers.sweep import Scores, Sweeper, worth
+
+# In nats. The price removes the many vectors that do nothing, and is waived for a vector
+# that another class has paid for.
+PRICE = 0.05
+NEAR_THE_END = 3.0  # the best single move is worth less than this
+TRIAL_GAIN = 1.0  # a top-down trial is kept if it gains this,
+TRIAL_REPEAT = 5.0  # is repeated at once if it gains this,
+TRIAL_RENEWAL = 10.0  # and otherwise waits until single moves have gained this
+IDLE = 10  # a sweep that gains less than this many times `tol` has gained little
+PATIENCE = 8  # sweeps without a new best evidence, which mean that steps are circling
+
+
+@dataclass(eq=False)
+class _Track:
+    """The history of one latent function."""
+
+    trial_pays: bool
+    n_iter: int = 0  # sweeps and steps
+    since_trial: float = np.inf
+    caution: Caution = field(default_factory=Caution)
+
+
+class _Search:
+    def __init__(
+        self, basis: Basis, likelihood: Likelihood, options: Options, start: SparseFit | None
+    ) -> None:
+        self.basis, self.likelihood, self.intercept = basis, likelihood, options.intercept
+        self.max_iter = options.max_iter
+        self.selector = Selector(basis, likelihood, options.seed)
+        self.sweeper = Sweeper(basis, centre=options.intercept)
+        self.unit = 1.0 if self.selector.exhaustive else basis.n_rows / SMALL
+        self.tol = options.tol * self.unit**0.5
+        self.latent = np.zeros((likelihood.n_outputs, basis.n_rows))
+        self.samples: list[RowSample] | None = None
+        self.idle_sweeps = 0
+        self.tracks = [_Track(isinstance(likelihood, Gaussian)) for _ in self.latent]
+        self.functions = [self._first(k, start) for k in range(likelihood.n_outputs)]
+        self._couple(self.tol)
+
+    def _first(self, k: int, start: SparseFit | None) -> Function:
+        columns, alpha = np.zeros(0, np.intp), np.zeros(int(self.intercept))
+        given, weights = self._conditional(k), alpha
+        if start is not None:
+            columns, posterior = start.functions[k].columns, start.functions[k].posterior
+            alpha, weights = posterior.alpha, posterior.mode.weights
+            if isinstance(given, Gaussian) and isinstance(posterior.likelihood, Gaussian):
+                given = replace(given, noise=posterior.likelihood.noise)
+            weights = np.zeros(len(alpha))
+        return self._settled(k, columns, given, alpha, weights, 0.01 * self.tol)
+
+    def sweep(self) -> bool:
+        """Score the candidates and refine what can gain. Return whether to go on."""
+        candidates = self.selector.candidates(self.functions)
+        self.samples = self.selector.samples(self.functions, candidates)
+        all_scores = self.sweeper.scores(self.functions, candidates, self.samples)
+        gains = [self._improve(k, scores) for k, scores in enumerate(all_scores)]
+        if all(gain is None for gain in gains):
+            return False
+        self._couple(0.01 * self.tol)
+        idle = sum(gain or 0 for gain in gains) < IDLE * self.tol * self.unit**0.5
+        self.idle_sweeps = self.idle_sweeps + 1 if idle else 0
+        return self.selector.exhaustive or self.idle_sweeps < 2
+
+    def polish(self) -> None:
+        """Take the weights to their mode far more closely than the search needed."""
+        tol = 1e-10 if self.samples is None else 1e-3
+        if isinstance(self.likelihood, Softmax):
+            self._couple(tol)
+            return
+        columns, posterior = self.functions[0].columns, self.functions[0].posterior
+        if self.samples is None and isinstance(posterior.likelihood, Gaussian):
+            return  # one exact Newton step has already reached it
+        self.functions[0] = self._settled(
+            0, columns, posterior.likelihood, posterior.alpha, posterior.mode.weights, tol
+        )
+
+    def _conditional(self, k: int) -> OneOutput:
+        return self.likelihood.conditional(k, self.latent)
+
+    def _column_set(self, k: int, columns: Indices) -> ColumnSet:
+        sample = None if self.samples is None else self.samples[k]
+        return ColumnSet(
+            self.basis, columns, intercept=self.intercept, centre=self.intercept, sample=sample
+        )
+
+    def _settled(
+        self, k: int, columns: Indices, given: OneOutput, alpha: Floats, start: Floats, tol: float
+    ) -> Function:
+        positions = np.arange(len(alpha))
+        posterior = self._column_set(k, columns).posterior(positions, given, alpha, start, tol)
+        self.latent[k] = posterior.mode.latent
+        return Function(columns, posterior, self.intercept)
+
+    def _couple(self, tol: float) -> None:
+        if isinstance(self.likelihood, Softmax):
+            weights, self.latent = joint_mode(self.basis, self.likelihood, self.functions, tol)
+            self.functions = [
+                self._settled(
+                    k, f.columns, self._conditional(k), f.posterior.alpha, weights[k], tol
+                )
+                for k, f in enumerate(self.functions)
+            ]
+
+    def _prices(self, k: int) -> Floats:
+        price = PRICE * self.unit
+        if not self.basis.centred_on_rows:
+            # Among thousands of features some fit by chance: charge the prior odds against one.
+            n_active = len(self.functions[k].columns) + 1
+            price = max(price, np.log(max(self.basis.n_candidates - n_active, 1) / n_active))
+        prices = np.full(self.basis.n_candidates, price)
+        for other in self.functions[:k] + self.functions[k + 1 :]:
+            prices[other.columns] = np.minimum(prices[other.columns], price - PRICE * self.unit / 2)
+        prices[list(self.tracks[k].caution.regretted)] = 0
+        return prices
+
+    def _trial_is_due(self, k: int, scores: Scores, gap: float) -> bool:
+        track = self.tracks[k]
+        if track.trial_pays:
+            return True
+        ending = gap < NEAR_THE_END * self.unit or self.idle_sweeps > 0
+        if not ending or track.since_trial < TRIAL_RENEWAL * self.unit:
+            return False
+        # Groups can hide only where columns are nearly parallel, or before any is active.
+        return (
+            len(self.functions[k].columns) < 3
+            or np.median(scores.novelty) < 0.003
+            or not self.selector.exhaustive
+        )
+
+    def _improve(self, k: int, scores: Scores) -> float | None:
+        """Refine function k. Return the gain, or None if it took no step."""
+        function, track, prices = self.functions[k], self.tracks[k], self._prices(k)
+        track.n_iter += 1
+        given = function.posterior.likelihood
+        if isinstance(given, Gaussian):
+            given = with_raised_floor(given, self.basis, function)
+        gains = worth(scores.x) - prices[scores.candidates]
+        gap = max(gains.max(), _own_gap(function, np.maximum(prices[function.columns], PRICE)))
+        may_climb = gap > 0.8 * self.tol or given is not function.posterior.likelihood
+        trial_is_due = self._trial_is_due(k, scores, gap)
+        if not (may_climb or trial_is_due):
+            return None
+
+        newcomers = self.selector.newcomers(function, scores, gains, wide=trial_is_due)
+        columns = self._column_set(k, np.concatenate([function.columns, newcomers]))
+        if self.samples is not None:
+            self.samples[k] = self.selector.resample(k, function, columns)
+            columns.use_sample(self.samples[k])
+        if len(self.functions) > 1:
+            given = self._conditional(k)
+        refiner = Refiner(
+            columns, function, given, prices[columns.columns], self.tol, track.caution
+        )
+        budget = self.max_iter - track.n_iter
+        if may_climb:
+            refiner.climb(max(10 * self.tol, 0.1 * gap), budget)
+        track.since_trial += refiner.gain
+        if trial_is_due and not refiner.sample_is_stale and refiner.n_steps < budget:
+            before = refiner.gain
+            if refiner.try_top_down(TRIAL_GAIN * self.unit):
+                refiner.climb(10 * self.tol, budget)
+            track.trial_pays = refiner.gain - before > TRIAL_REPEAT * self.unit
+            track.since_trial = 0
+        track.n_iter += refiner.n_steps
+        if not refiner.n_steps:
+            return None if budget else 0.0
+        self.functions[k], self.latent[k] = refiner.function, refiner.function.posterior.mode.latent
+        # Classes can undo one another's steps, though each step gains when it is made.
+        track.caution.wary |= self.idle_sweeps > 2
+        return np.inf if refiner.sample_is_stale else refiner.gain
+
+
+def _own_gap(function: Function, prices: Floats) -> float:
+    """Return the most to be gained by deleting or re-estimating a column, or the noise."""
+    posterior, first = function.posterior, int(function.intercept)
+    kept = posterior.alpha[first:] * posterior.variances[first:]
+    signal = posterior.mode.weights[first:] ** 2 / posterior.variances[first:]
+    best = np.maximum(worth(signal / np.maximum(1 - kept, 1e-12)), prices)
+    gap = (best - 0.5 * (np.log(kept) + signal)).max(initial=0)
+    adapted = posterior.adapted_likelihood()
+    if isinstance(adapted, Gaussian):
+        change = np.log(adapted.precisions[0] / posterior.likelihood.precisions[0])
+        gap = max(gap, 0.25 * len(adapted.targets) * change**2)
+    return gap
+
+
+def fit_working_set(
+    basis: Basis, likelihood: Likelihood, options: Options, start: SparseFit | None = None
+) -> SparseFit:
+    """`start` is a fit to the same rows with a similar kernel."""
+    search = _Search(basis, likelihood, options, start)
+    best, since_best, n_iter, going = -np.inf, 0, 0, True
+    while going and n_iter < options.max_iter:
+        going, n_iter = search.sweep(), max(track.n_iter for track in search.tracks)
+        evidence = total_evidence(likelihood, search.functions)
+        options.report_on(likelihood, search.functions)
+        since_best = 0 if evidence > best + search.tol else since_best + 1
+        best = max(best, evidence) if search.idle_sweeps else evidence
+        going &= min(since_best, search.idle_sweeps) < PATIENCE
+    search.polish()
+    evidence = total_evidence(likelihood, search.functions)
+    return SparseFit(search.functions, evidence, n_iter, converged=not going)
