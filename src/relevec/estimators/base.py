@@ -51,7 +51,7 @@ class Estimator(BaseEstimator, ABC):
 
         If the fit fails or is interrupted, the estimator is left as it was.
         """
-        with self._fitting() as report:
+        with self._fitting() as report, threads(self.n_threads):
             X, y = check_input(self, X, y, reset=True)
             training = self._training(X, y, check_weights(sample_weight, len(y)))
             self._fit(training, self._options(report))
@@ -71,7 +71,7 @@ class Estimator(BaseEstimator, ABC):
     def _fitting(self) -> Iterator[Report]:
         before = dict(self.__dict__)
         try:
-            with threads(self.n_threads), progress(type(self).__name__, self.verbose) as report:
+            with progress(type(self).__name__, self.verbose) as report:
                 yield report
         except BaseException:
             self.__dict__ = before

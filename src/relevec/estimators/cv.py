@@ -11,6 +11,7 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.metrics import check_scoring
@@ -22,11 +23,11 @@ from relevec.estimators.inputs import Training, check_input, check_weights, make
 from relevec.estimators.klr import KernelLogistic
 from relevec.estimators.rvm import RelevanceMachine
 from relevec.estimators.sparse import SparseClassifier, SparseRegressor
-from relevec.kernels.basis import Basis, bases_along
+from relevec.kernels.basis import SMALL, Basis, bases_along
 from relevec.kernels.kernel import as_number
 from relevec.linalg.arrays import Floats, Indices, Matrix
 from relevec.runtime.progress import silent
-from relevec.runtime.threads import threads
+from relevec.runtime.threads import thread_count, threads
 from relevec.solvers.problem import Options
 
 
@@ -57,12 +58,21 @@ class _Search(KernelEstimator):
                 for fold in folds
             )
             scores = []
-            for fold_scores in Parallel(self.n_jobs, return_as="generator")(jobs):
+            for fold_scores in self._runner(training)(jobs):
                 scores.append(fold_scores)
                 report(best_score=np.mean(scores, axis=0).max())
             self._record(grid, np.array(scores))
-            self._fit(training, replace(options, report=report))
+            with threads(self.n_threads):
+                self._fit(training, replace(options, report=report))
         return self
+
+    def _runner(self, training: Training) -> Parallel:
+        """Small fits leave most cores idle, so unless told otherwise their folds share them."""
+        own_code = callable(self.kernel) or callable(self.scoring)  # it may not be thread-safe
+        untold = self.n_jobs is None and effective_n_jobs(None) == 1
+        if untold and not own_code and len(training.distinct.rows) <= 2 * SMALL:
+            return Parallel(thread_count(self.n_threads), "threading", return_as="generator")
+        return Parallel(self.n_jobs, return_as="generator")
 
     def _blank(self) -> Self:
         """An unfitted copy, without the splitter, which may be a generator."""
@@ -161,13 +171,10 @@ class _RelevanceSearch(_Search, RelevanceMachine):
     ) -> Iterator[None]:
         fit = None
         for basis in bases:
-            fit = self._fit_basis(training, basis, options, fit if WARM[0] else None)
+            fit = self._fit_basis(training, basis, options, fit)
             if callable(self.scoring):  # it may ask for intervals
                 self._calibrate(training, basis, fit, options)
             yield
-
-
-WARM = [1]
 
 
 class RVCCV(SparseClassifier, _RelevanceSearch):
@@ -186,7 +193,7 @@ class RVCCV(SparseClassifier, _RelevanceSearch):
     scoring : str or callable, optional
         A scikit-learn scorer. By default minus the log-loss, or minus the squared error.
     n_jobs : int, optional
-        Folds to run at once, through joblib.
+        Folds to run at once, through joblib. By default small folds run on `n_threads` threads.
 
     Attributes
     ----------

@@ -148,7 +148,12 @@ cdef int run_tasks(Task task, void* context, Py_ssize_t n_tasks, double flops) e
             task(context, index, 0)
             check_interrupt()
         return 0
-    for index in prange(n_tasks, schedule="dynamic", num_threads=threads):
-        work(task, context, index, threadid(), &region)
+    if n_tasks <= 16:
+        # Small jobs follow one another over the same rows, which should stay in one core's cache.
+        for index in prange(n_tasks, schedule="static", chunksize=1, num_threads=threads):
+            work(task, context, index, threadid(), &region)
+    else:
+        for index in prange(n_tasks, schedule="dynamic", num_threads=threads):
+            work(task, context, index, threadid(), &region)
     note_wait(&region)
     return -1 if region.failed else 0

@@ -78,17 +78,23 @@ if os.name == "posix":
     os.register_at_fork(after_in_child=_callers.after_fork)
 
 
-@contextmanager
-def threads(n_threads: int | None) -> Iterator[None]:
-    """Run compiled jobs on up to `n_threads`; None is OpenMP's limit. The outermost call rules."""
+def thread_count(n_threads: int | None) -> int:
+    """Return how many threads a call may use; None is OpenMP's limit."""
     if n_threads is not None and not (isinstance(n_threads, Integral) and n_threads >= 1):
         raise ValueError(f"n_threads must be None or a positive integer, got {n_threads!r}.")
+    if _callers.forked:
+        return 1
+    return _team.default_threads() if n_threads is None else min(n_threads, os.cpu_count() or 1)
+
+
+@contextmanager
+def threads(n_threads: int | None) -> Iterator[None]:
+    """Run compiled jobs on up to `n_threads`. The outermost call rules."""
     caller = threading.get_ident()
     if caller in _callers.inside:
         yield
         return
-    count = _team.default_threads() if n_threads is None else min(n_threads, os.cpu_count() or 1)
-    previous = _team.swap_threads(1 if _callers.forked else count)
+    previous = _team.swap_threads(thread_count(n_threads))
     own_limits: _Limits = []
     try:
         _callers.enter(caller)

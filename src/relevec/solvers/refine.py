@@ -8,15 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relevec.linalg._factor import factor_of
 from relevec.linalg.arrays import Floats, Indices
 from relevec.posterior.laplace import Posterior
 from relevec.posterior.likelihoods import Gaussian, OneOutput
 from relevec.solvers._ascent import Ascent
 from relevec.solvers.columns import ColumnSet
 from relevec.solvers.damping import SHORTEN, Caution, part_way
-from relevec.solvers.mackay import reestimate
 from relevec.solvers.problem import Function
+from relevec.solvers.quadratic import Quadratic
 
 ROUNDS = 6  # of ascent and IRLS on one working set
 ATTEMPTS = 5  # at a step, each shorter than the last
@@ -27,25 +26,6 @@ TOP_DOWN_UPDATES = 8
 class _Model:
     positions: Indices
     posterior: Posterior
-
-
-@dataclass(frozen=True, eq=False)
-class _Quadratic:
-    """The loss as constant − b'w + ½ w'Gw, over the whole working set."""
-
-    likelihood: OneOutput
-    cross: Floats
-    linear: Floats
-    constant: float
-
-    def under(self, likelihood: OneOutput) -> "_Quadratic":
-        """Return the same for a likelihood that differs at most in its noise."""
-        if likelihood is self.likelihood:
-            return self
-        ratio = likelihood.precisions[0] / self.likelihood.precisions[0]
-        return _Quadratic(
-            likelihood, self.cross * ratio, self.linear * ratio, self.constant * ratio
-        )
 
 
 class Refiner:
@@ -70,7 +50,7 @@ class Refiner:
             start = posterior.mode.weights
             posterior = columns.posterior(positions, likelihood, alpha, start, self._mode_tol)
         self._model = _Model(positions, posterior)
-        self._quadratic: _Quadratic | None = None
+        self._quadratic: Quadratic | None = None
         self._first_sample_size = self._effective_sample_size()
 
     @property
@@ -97,27 +77,15 @@ class Refiner:
         This finds groups of near-parallel columns whose weights cancel, which no single
         move can.
         """
-        quadratic, first = self._expand(), int(self.columns.intercept)
-        likelihood, cross, linear = quadratic.likelihood, quadratic.cross, quadratic.linear
-        alpha = self._spread(self._model.posterior.alpha, np.inf)
-        off = (alpha == np.inf) & (cross.diagonal() > 0)
+        quadratic = self._expand()
+        alpha, sizes = self._spread(self._model.posterior.alpha, np.inf), quadratic.cross.diagonal()
+        off = (alpha == np.inf) & (sizes > 0)
         if not off.any():
             return False
-        alpha[off] = 1e-9 * cross.diagonal()[off].mean()  # as weak as rounding allows
-        ratio = 1.0  # of the present noise precision to the quadratic's
-        for _ in range(TOP_DOWN_UPDATES):
-            on = np.flatnonzero(alpha < np.inf)
-            factor = factor_of(cross, alpha / ratio, on)
-            weights, variances = factor.solve(linear[on]), factor.inverse_diagonal() / ratio
-            precisions = alpha[on]
-            alpha[on[first:]] = reestimate(precisions, weights, variances, least=0.01)[first:]
-            if isinstance(likelihood, Gaussian):
-                fit = ratio * (quadratic.constant - 0.5 * linear[on] @ weights)
-                loss = max(fit - 0.5 * precisions @ weights**2, 0)
-                likelihood = likelihood.reestimated(loss, len(on) - precisions @ variances)
-                ratio = likelihood.precisions[0] / quadratic.likelihood.precisions[0]
-        ascent = self._ascend(quadratic.under(likelihood), alpha, self.columns.size)
-        trial = self._evaluate(likelihood, ascent.alpha, ascent.weights())
+        alpha[off] = 1e-9 * sizes[off].mean()  # as weak as rounding allows
+        quadratic, alpha = quadratic.prune(alpha, self.columns.intercept, TOP_DOWN_UPDATES)
+        ascent = self._ascend(quadratic, alpha, self.columns.size)
+        trial = self._evaluate(quadratic.likelihood, ascent.alpha, ascent.weights())
         better = self._gain_of(trial) > enough
         if better:
             self._accept(trial)
@@ -128,22 +96,13 @@ class Refiner:
         spread[self._model.positions] = values
         return spread
 
-    def _expand(self) -> _Quadratic:
+    def _expand(self) -> Quadratic:
         if self._quadratic is None:
-            posterior, positions = self._model.posterior, self._model.positions
-            mode, likelihood = posterior.mode, posterior.adapted_likelihood()
-            if isinstance(likelihood, Gaussian):
-                cross = self.columns.unit_cross(likelihood) / likelihood.noise
-            else:
-                cross = self.columns.cross(mode.curvature)
-            ratio = likelihood.precisions[0] / posterior.likelihood.precisions[0]
-            slope = ratio * self.columns.design().correlate(mode.residual)
-            pull = mode.weights @ cross[positions]
-            constant = ratio * mode.loss + (slope + 0.5 * pull)[positions] @ mode.weights
-            self._quadratic = _Quadratic(likelihood, cross, slope + pull, constant)
+            model = self._model
+            self._quadratic = Quadratic.at_mode(self.columns, model.positions, model.posterior)
         return self._quadratic
 
-    def _ascend(self, quadratic: _Quadratic, alpha: Floats, max_active: int) -> Ascent:
+    def _ascend(self, quadratic: Quadratic, alpha: Floats, max_active: int) -> Ascent:
         fixed = self.columns.intercept
         ascent = Ascent(quadratic.cross, quadratic.linear, alpha, self.prices, fixed)
         # An exchange is a long step, which only an exact quadratic can be trusted with.

@@ -22,6 +22,7 @@ from relevec.solvers.columns import ColumnSet
 from relevec.solvers.damping import Caution
 from relevec.solvers.noise import with_raised_floor
 from relevec.solvers.problem import Function, Options, SparseFit, total_evidence
+from relevec.solvers.quadratic import Quadratic
 from relevec.solvers.refine import Refiner
 from relevec.solvers.selection import Selector
 from relevec.solvers.softmax import joint_mode
@@ -62,19 +63,28 @@ class _Search:
         self.samples: list[RowSample] | None = None
         self.idle_sweeps = 0
         self.tracks = [_Track(isinstance(likelihood, Gaussian)) for _ in self.latent]
+        if start is not None:
+            self.latent[:] = [function.posterior.mode.latent for function in start.functions]
         self.functions = [self._first(k, start) for k in range(likelihood.n_outputs)]
+        self.latent[:] = [function.posterior.mode.latent for function in self.functions]
         self._couple(self.tol)
 
     def _first(self, k: int, start: SparseFit | None) -> Function:
-        columns, alpha = np.zeros(0, np.intp), np.zeros(int(self.intercept))
-        given, weights = self._conditional(k), alpha
-        if start is not None:
-            columns, posterior = start.functions[k].columns, start.functions[k].posterior
-            alpha, weights = posterior.alpha, posterior.mode.weights
-            if isinstance(given, Gaussian) and isinstance(posterior.likelihood, Gaussian):
-                given = replace(given, noise=posterior.likelihood.noise)
-            weights = np.zeros(len(alpha))
-        return self._settled(k, columns, given, alpha, weights, 0.01 * self.tol)
+        given, flat = self._conditional(k), np.zeros(int(self.intercept))
+        if start is None:
+            return self._settled(k, np.zeros(0, np.intp), given, flat, flat, 0.01 * self.tol)
+        # Keep the columns, and adapt their precisions to the new kernel.
+        other = start.functions[k].posterior
+        if isinstance(given, Gaussian) and isinstance(other.likelihood, Gaussian):
+            given = replace(given, noise=other.likelihood.noise)
+        columns = self._column_set(k, start.functions[k].columns)
+        quadratic = Quadratic.at_latent(columns, given, other)
+        quadratic, alpha = quadratic.prune(other.alpha, self.intercept, 3)
+        on = np.flatnonzero(alpha < np.inf)
+        posterior = columns.posterior(
+            on, quadratic.likelihood, alpha[on], quadratic.minimum(alpha), 1e-3 * self.tol
+        )
+        return Function(columns.candidates_at(on), posterior, self.intercept)
 
     def sweep(self) -> bool:
         """Score the candidates and refine what can gain. Return whether to go on."""

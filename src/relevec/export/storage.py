@@ -1,0 +1,109 @@
+"""Save an estimator as one .npz with no pickle inside. docs/storage.md describes the format."""
+
+import json
+import math
+import os
+import tempfile
+import zipfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from relevec.estimators.ard import ARDClassifier, ARDRegressor
+from relevec.estimators.base import Estimator
+from relevec.estimators.cv import RVCCV, RVRCV, KernelLogisticRegressionCV
+from relevec.estimators.klr import KernelLogisticRegression
+from relevec.estimators.rvm import RVC, RVR
+from relevec.estimators.state import require_known_version
+from relevec.export.encoding import decode, encode
+from relevec.runtime.memory import require_memory
+
+_ESTIMATORS: dict[str, type[Estimator]] = {
+    cls.__name__: cls
+    for cls in (
+        *(RVC, RVR, KernelLogisticRegression, ARDClassifier, ARDRegressor),
+        *(RVCCV, RVRCV, KernelLogisticRegressionCV),
+    )
+}
+_HEADER_BYTES = 2**26
+
+
+def save(estimator: Estimator, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator to exactly `path`. A failed write leaves what was there."""
+    name = type(estimator).__name__
+    if _ESTIMATORS.get(name) is not type(estimator):
+        raise TypeError(f"save takes one of relevec's own estimators, got a {name}.")
+    check_is_fitted(estimator)
+    state, arrays = estimator.__getstate__(), list[NDArray[Any]]()
+    # Routing requests are settings of a pipeline, not part of the model.
+    state["attributes"].pop("_metadata_request", None)
+    header = {
+        "format": "relevec",
+        "format_version": state.pop("format_version"),
+        "estimator": name,
+        "state": encode(state, arrays, name),
+    }
+    text = json.dumps(header).encode()
+    if len(text) > _HEADER_BYTES:
+        raise ValueError("The estimator's parameters are too large to save: pass cv as arrays.")
+    members: dict[str, Any] = {f"array_{k}": array for k, array in enumerate(arrays)}
+    target = Path(path).resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".relevec-") as folder:
+        draft = Path(folder, "model")
+        with draft.open("wb") as file:
+            np.savez(file, header=np.frombuffer(text, np.uint8), **members)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read an estimator that `save` wrote. Nothing in the file is executed."""
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                cls, state = _read(archive)
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile and NumPy raise a dozen kinds on damaged bytes
+            raise ValueError(
+                f"{os.fspath(path)!r} is not a relevec model that can be opened: {error}."
+            ) from error
+    estimator = cls.__new__(cls)
+    estimator.__setstate__(state)
+    return estimator
+
+
+def _read(archive: zipfile.ZipFile) -> tuple[type[Estimator], dict[str, Any]]:
+    if "header.npy" not in archive.namelist():
+        raise ValueError("it has no header")
+    if archive.getinfo("header.npy").file_size > _HEADER_BYTES + 128:
+        raise ValueError("its header is too large")
+    size = sum(member.file_size for member in archive.infolist())
+    require_memory(3 * size, "Opening this file", "It may be damaged.")
+    header = json.loads(_read_array(archive, "header").tobytes())
+    if header["format"] != "relevec":
+        raise ValueError(f"its format is {header['format']!r}")
+    require_known_version(header["format_version"])
+    if header["estimator"] not in _ESTIMATORS:
+        raise ValueError(f"it holds an unknown estimator, {header['estimator']!r}")
+    state = decode(header["state"], cache(lambda k: _read_array(archive, f"array_{k}")))
+    return _ESTIMATORS[header["estimator"]], state | {"format_version": header["format_version"]}
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    """Check the shape against the stored size first, since NumPy allocates on trust."""
+    member = archive.getinfo(f"{name}.npy")
+    with archive.open(member) as file:
+        npy.read_magic(file)
+        shape, _, dtype = npy.read_array_header_1_0(file)
+        expected = file.tell() + math.prod(shape) * dtype.itemsize
+        if dtype.hasobject or not dtype.itemsize or expected != member.file_size:
+            raise ValueError(f"the shape and type of {name} do not match its size")
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)

@@ -1,0 +1,42 @@
+"""The scores of a cross-validated estimator along its grid."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from relevec.plot.display import Display, final_step
+
+
+@dataclass(eq=False)
+class ValidationCurveDisplay(Display):
+    """The mean score against gamma, with its spread over the folds, and a curve for each C."""
+
+    results: dict[str, Any]
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Plot the search of a fitted `RVCCV`, `RVRCV` or `KernelLogisticRegressionCV`."""
+        results = getattr(final_step(estimator), "cv_results_", {})
+        if not isinstance(results.get("param_gamma"), np.ndarray):
+            raise ValueError("This display needs a fitted CV estimator whose gammas are numbers.")
+        return cls(results).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        ax, results = self._use(ax), self.results
+        mean, std = results["mean_test_score"], results["std_test_score"]
+        name = "C" if "param_C" in results and np.ptp(results["param_gamma"]) == 0 else "gamma"
+        x = results[f"param_{name}"]
+        Cs = results["param_C"] if name == "gamma" and "param_C" in results else np.zeros(len(x))
+        best, self.lines_ = results["rank_test_score"].argmin(), []
+        for C in np.unique(Cs):
+            rows = np.flatnonzero(Cs == C)
+            rows = rows[np.argsort(x[rows])]
+            self.lines_ += ax.plot(x[rows], mean[rows], ".-", label=f"C = {C:.3g}" if C else None)
+            if best in rows:
+                low, high = (mean - std)[rows], (mean + std)[rows]
+                ax.fill_between(x[rows], low, high, color=self.lines_[-1].get_color(), alpha=0.2)
+        ax.axvline(x[best], color="0.3", linestyle=":", label=f"{name} = {x[best]:.3g}")
+        ax.set(xscale="log", xlabel=name, ylabel="cross-validated score")
+        ax.legend()
+        return self

@@ -1,0 +1,13 @@
+"""Import an optional dependency."""
+
+import importlib
+from typing import Any
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"This needs {module.partition('.')[0]}: pip install 'relevec[{extra}]'"
+        ) from error
