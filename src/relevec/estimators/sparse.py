@@ -92,7 +92,8 @@ class SparseEstimator(Estimator):
         self._model = Model(self._centres_at(basis, columns), weights, (*all_places,), (*roots,))
         self.alpha_ = alpha[0, 1:] if len(alpha) == 1 else alpha[:, 1:]
         self.intercept_alpha_ = alpha[:, 0]
-        self.log_evidence_ = float(fit.log_evidence - basis.n_rows * np.log(unit))
+        n_flat = np.count_nonzero(fit.functions[0].posterior.alpha == 0)
+        self.log_evidence_ = float(fit.log_evidence - (basis.n_rows - n_flat) * np.log(unit))
         self.n_iter_ = fit.n_iter
 
     @property

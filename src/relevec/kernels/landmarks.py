@@ -42,7 +42,9 @@ class Landmarks:
     @property
     def indefinite(self) -> bool:
         """Whether the kernel is further from positive semi-definite than rounding can explain."""
-        return bool(self.residual.min() < -1e-3 * self.size)
+        # No entry of such a kernel exceeds its largest diagonal entry.
+        some = self.basis.raw(self.pool[:16], self.pool).to_array()
+        return self.residual.min() < -1e-3 * self.size or np.abs(some).max() > 1.001 * self.size
 
     def whitener(self) -> Floats:
         """Return the matrix that maps kernel values at the landmarks to features."""

@@ -2,6 +2,7 @@
 # integer; callers have checked every axis with `require_blas_size`.
 
 from cython cimport floating
+from libc.math cimport fabs
 from scipy.linalg cimport cython_blas as blas
 from scipy.linalg cimport cython_lapack as lapack
 
@@ -81,8 +82,14 @@ cdef inline Py_ssize_t largest_magnitude(Py_ssize_t size, const double* x) noexc
 
 
 cdef inline double sum_magnitudes(Py_ssize_t size, const double* x) noexcept nogil:
-    cdef int n = <int>size, one = 1
-    return blas.dasum(&n, <double*>x, &one)
+    # Not dasum, whose rounding depends on where in memory x lies.
+    cdef Py_ssize_t i
+    cdef double a = 0, b = 0, c = 0, d = 0
+    for i in range(0, size - 3, 4):
+        a, b, c, d = a + fabs(x[i]), b + fabs(x[i + 1]), c + fabs(x[i + 2]), d + fabs(x[i + 3])
+    for i in range(size - size % 4, size):
+        a += fabs(x[i])
+    return (a + b) + (c + d)
 
 
 cdef inline bint cholesky(Py_ssize_t size, double* a) noexcept nogil:

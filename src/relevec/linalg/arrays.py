@@ -19,9 +19,8 @@ def as_real(values: ArrayLike, name: str, keep: tuple[DTypeLike, ...] = ()) -> F
             raise TypeError(f"its type is {array.dtype}")
         if np.ma.is_masked(values):
             raise ValueError("it has masked entries")
-        if array.dtype in keep and array.flags.aligned:
-            return array
-        return array.astype(np.float64, copy=not array.flags.aligned)
+        dtype = array.dtype if array.dtype in keep else np.float64
+        return array.astype(dtype, copy=not array.flags.aligned)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}.") from error
 

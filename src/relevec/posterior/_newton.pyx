@@ -87,6 +87,7 @@ cdef class Newton:
 
     cdef Design design, sample
     cdef list owners
+    cdef object work
     cdef Rows rows
     cdef Py_ssize_t m
     cdef bint cross_is_given
@@ -110,10 +111,10 @@ cdef class Newton:
         self.design, self.m, self.factor = design, m, Factor(m)
         self.weights, self.cross = np.array(start, np.float64), np.empty((m, m))
         self.latent, self.residual, self.curvature = np.empty((3, n))
-        work = np.empty((3 + 2 * MEMORY) * m + 1)
-        self.owners = [targets, row_weights, offset, alpha, work]
+        self.work = np.zeros((3 + 2 * MEMORY) * m + 1)
+        self.owners = [targets, row_weights, offset, alpha]
         self.alpha, self.w = doubles_of(alpha), doubles_of(self.weights)
-        self.cross_data, self.previous = doubles_of(self.cross), doubles_of(work)
+        self.cross_data, self.previous = doubles_of(self.cross), doubles_of(self.work)
         self.step, self.gradient = self.previous + m, self.previous + 2 * m
         self.history = self.gradient + m + 1
         self.rows.terms, self.rows.n_columns, self.rows.coefficients = terms_of(logistic), m, self.w
@@ -228,6 +229,10 @@ cdef class Newton:
                 taken[j] = self.w[j] - self.previous[j]
                 taken[m + j] -= self.gradient[j]
             self.n_iter += 1
+
+    def next_weights(self):
+        """Return the weights after the step that `run` judged too small to take."""
+        return self.weights + self.work[self.m:2 * self.m]
 
     def run(self, double tol, int max_iter):
         with nogil:

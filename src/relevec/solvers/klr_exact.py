@@ -89,7 +89,7 @@ class ExactSolver:
             return landmarks.rank >= 128 and missed < landmarks.rank
 
         landmarks.grow(most, 0, enough)
-        if landmarks.indefinite or (landmarks.size == 0 and self.matrix.any()):
+        if landmarks.indefinite:
             raise indefinite_kernel()
         features = np.vstack(
             [np.full(len(weights), 1.0 * self.options.intercept), landmarks.features]

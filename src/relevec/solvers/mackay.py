@@ -52,14 +52,15 @@ class _Pruner:
             self.positions, likelihood, self.alpha, self.weights, tol
         )
         function = Function(self.columns.candidates_at(self.positions), posterior, centred=False)
-        alpha = reestimate(self.alpha, posterior.mode.weights, posterior.variances)
+        # A fading weight is too small to earn a Newton step, yet its α depends on its value.
+        weights = posterior.mode.next_weights()
+        alpha = reestimate(self.alpha, weights, posterior.variances)
         if self.limit is None:
             kept = alpha < STIFFNESS_LIMIT * posterior.mode.cross.diagonal()
         else:
             kept = alpha < self.limit[self.positions]
         self.change = np.abs(np.log(alpha / self.alpha)).max(initial=0) if kept.all() else np.inf
-        self.positions, self.alpha = self.positions[kept], alpha[kept]
-        self.weights = posterior.mode.weights[kept]
+        self.positions, self.alpha, self.weights = self.positions[kept], alpha[kept], weights[kept]
         return function
 
 

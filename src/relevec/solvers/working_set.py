@@ -28,15 +28,16 @@ from relevec.solvers.selection import Selector
 from relevec.solvers.softmax import joint_mode
 from relevec.solvers.sweep import Scores, Sweeper, worth
 
-# In nats. The price removes the many vectors that do nothing, and is waived for a vector
-# that another class has paid for.
-PRICE = 0.05
+# In nats.
+PRICE = 0.05  # of a column; it removes the many that do nothing
+SURCHARGE = 0.25  # with several classes, on a column that no other class has paid for
 NEAR_THE_END = 3.0  # the best single move is worth less than this
 TRIAL_GAIN = 1.0  # a top-down trial is kept if it gains this,
 TRIAL_REPEAT = 5.0  # is repeated at once if it gains this,
 TRIAL_RENEWAL = 10.0  # and otherwise waits until single moves have gained this
 IDLE = 10  # a sweep that gains less than this many times `tol` has gained little
-PATIENCE = 8  # sweeps without a new best evidence, which mean that steps are circling
+PARALLEL = 0.03  # the median novelty of candidates below which they are nearly parallel
+PATIENCE = 10  # sweeps without a new best evidence, which mean that steps are circling
 
 
 @dataclass(eq=False)
@@ -145,9 +146,10 @@ class _Search:
             # Among thousands of features some fit by chance: charge the prior odds against one.
             n_active = len(self.functions[k].columns) + 1
             price = max(price, np.log(max(self.basis.n_candidates - n_active, 1) / n_active))
-        prices = np.full(self.basis.n_candidates, price)
-        for other in self.functions[:k] + self.functions[k + 1 :]:
-            prices[other.columns] = np.minimum(prices[other.columns], price - PRICE * self.unit / 2)
+        others = self.functions[:k] + self.functions[k + 1 :]
+        prices = np.full(self.basis.n_candidates, price + SURCHARGE * bool(others))
+        for other in others:
+            prices[other.columns] = price
         prices[list(self.tracks[k].caution.regretted)] = 0
         return prices
 
@@ -161,7 +163,7 @@ class _Search:
         # Groups can hide only where columns are nearly parallel, or before any is active.
         return (
             len(self.functions[k].columns) < 3
-            or np.median(scores.novelty) < 0.003
+            or np.median(scores.novelty) < PARALLEL
             or not self.selector.exhaustive
         )
 
@@ -227,14 +229,17 @@ def fit_working_set(
 ) -> SparseFit:
     """`start` is a fit to the same rows with a similar kernel."""
     search = _Search(basis, likelihood, options, start)
-    best, since_best, n_iter, going = -np.inf, 0, 0, True
+    best, best_evidence, since_best, n_iter, going = search.functions, -np.inf, 0, 0, True
     while going and n_iter < options.max_iter:
         going, n_iter = search.sweep(), max(track.n_iter for track in search.tracks)
-        evidence = total_evidence(likelihood, search.functions)
         options.report_on(likelihood, search.functions)
-        since_best = 0 if evidence > best + search.tol else since_best + 1
-        best = max(best, evidence) if search.idle_sweeps else evidence
-        going &= min(since_best, search.idle_sweeps) < PATIENCE
+        evidence, since_best = total_evidence(likelihood, search.functions), since_best + 1
+        # With an exact quadratic the evidence falls only when the noise floor rises.
+        if evidence > best_evidence + search.tol or isinstance(likelihood, Gaussian):
+            best, best_evidence, since_best = list(search.functions), evidence, 0
+        going &= since_best < PATIENCE
+    if since_best == PATIENCE or (going and evidence < best_evidence):
+        search.functions = best
     search.polish()
     evidence = total_evidence(likelihood, search.functions)
     return SparseFit(search.functions, evidence, n_iter, converged=not going)

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from helpers import laid_out, odd_sizes, seeds
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from relevec.linalg._design import AffineDesign, CallbackDesign, StoredDesign
+from relevec.linalg._factor import factor_of
+from relevec.linalg._project import project
+from relevec.runtime.threads import threads
+
+
+@given(
+    odd_sizes | st.just(0),
+    odd_sizes | st.just(1500),
+    seeds,
+    st.sampled_from(["C", "F", "strided", "reversed", "float32", "indexed", "called", "affine"]),
+)
+def test_sums_over_rows(m, n, seed, kind):
+    rng = np.random.default_rng(seed)
+    stored = rng.normal(size=(m + 1, n)).astype(np.float32 if kind == "float32" else float)
+    phi = stored[:m].astype(float)
+    if kind == "indexed":
+        columns, rows = rng.integers(m + 1, size=m), rng.integers(n, size=n)
+        design, phi = StoredDesign(stored, columns, rows), stored[columns][:, rows]
+    elif kind == "called":
+        design = CallbackDesign(lambda part: stored[:m, part], m, n)
+    elif kind == "affine":
+        shift, scale = rng.normal(size=(2, m))
+        design = AffineDesign(StoredDesign(phi), shift, scale, True, flush=True)
+        phi = np.vstack([np.ones(n), (phi - shift[:, None]) * scale[:, None]])
+    else:
+        design = StoredDesign(laid_out(stored[:m], kind))
+    weights, C, V = rng.random(n), rng.normal(size=(3, len(phi))), rng.normal(size=(3, n))
+    with threads(2):
+        assert_allclose(design.to_array(), phi, atol=1e-14)
+        assert_allclose(design.cross(weights), phi * weights @ phi.T, atol=1e-10)
+        assert_allclose(design.squared_norms(C), ((C @ phi) ** 2).sum(axis=0), atol=1e-10)
+        for rows in (0, slice(None)):
+            assert_allclose(design.combine(C[rows]), C[rows] @ phi, atol=1e-10)
+            assert_allclose(design.correlate(V[rows]), V[rows] @ phi.T, atol=1e-10)
+
+
+def test_indices_and_shapes_are_checked_before_they_are_used():
+    with pytest.raises(IndexError):
+        StoredDesign(np.ones((2, 3)), np.array([2]))
+    with pytest.raises(ValueError, match="shape"):
+        StoredDesign(np.ones((2, 3))).combine(np.ones(3))
+
+
+@given(odd_sizes, odd_sizes | st.just(1100), st.sampled_from([np.float32, np.float64]))
+def test_project(m, n, dtype):
+    rng = np.random.default_rng(0)
+    columns, directions, weights = rng.random((m, n)), rng.random((5, n)), rng.random((1, n))
+    with threads(2):
+        products, squares = project(columns.astype(dtype), directions, weights)
+    assert_allclose(products, columns @ directions.T, rtol=200 * np.finfo(dtype).eps)
+    assert_allclose(squares, columns**2 @ weights.T, rtol=200 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("n", [1, 33, 750])
+def test_factor_is_unmoved_by_precisions_of_very_different_sizes(n):
+    rng = np.random.default_rng(0)
+    A, alpha, b = rng.normal(size=(n, 2 * n)), 10 ** rng.uniform(-3, 12, n), rng.normal(size=n)
+    H = A @ A.T + np.diag(alpha)
+    unit = np.sqrt(np.diag(H))
+    inverse = np.linalg.inv(H / np.outer(unit, unit))
+    factor = factor_of(A @ A.T, alpha)
+    root = factor.root() * unit
+    assert_allclose(root.T @ root, inverse, atol=1e-10)
+    assert_allclose(factor.inverse_diagonal() * unit**2, np.diag(inverse))
+    assert_allclose(H @ factor.solve(b), b, atol=1e-8)
+    assert_allclose(factor.log_determinant, np.linalg.slogdet(H)[1])

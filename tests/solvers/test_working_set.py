@@ -1,0 +1,147 @@
+"""The default solver against its optimality conditions, recomputed in plain NumPy."""
+
+import numpy as np
+import pytest
+from helpers import moons, plain_gram, rms
+from numpy.testing import assert_allclose
+from scipy.special import expit, log_expit, softmax
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_diabetes,
+    load_digits,
+    make_classification,
+    make_friedman1,
+)
+from sklearn.metrics import log_loss
+from sklearn.preprocessing import scale
+
+from relevec import RVC, RVR
+from relevec.solvers._ascent import Ascent
+from relevec.solvers.sampling import sample_rows
+
+PRICE, TOL = 0.05, 0.1
+
+
+def best_move(K, active, alpha, weights, residual, curvature):
+    """Check the mode, and return the most that one move gains (Tipping and Faul 2003), and H."""
+    phi, prior = np.c_[np.ones(len(K)), K[:, active]], np.r_[0, alpha]
+    H = phi.T * curvature @ phi + np.diag(prior)
+    gradient = phi.T @ residual - prior * weights
+    assert gradient @ np.linalg.solve(H, gradient) < 1e-6
+    # Least squares on the stacked system gives S without the cancellation of the usual formula.
+    root = np.sqrt(curvature)[:, None]
+    Q = np.linalg.qr(np.vstack([phi * root, np.diag(np.sqrt(prior))]))[0]
+    stacked = np.vstack([K * root, np.zeros((len(prior), K.shape[1]))])
+    s, q = ((stacked - Q @ (Q.T @ stacked)) ** 2).sum(axis=0), K.T @ residual
+    variances = np.diag(np.linalg.inv(H))[1:]
+    s[active], q[active] = 1 / variances - alpha, weights[1:] / variances
+    x = np.maximum(q**2 / s, 1)
+    best, now = np.maximum(0.5 * (x - 1 - np.log(x)) - PRICE, 0), np.zeros(len(s))
+    now[active] = 0.5 * (np.log(alpha * variances) + weights[1:] ** 2 / variances) - PRICE
+    return (best - now).max(), H
+
+
+BINARY = {
+    "moons": (*moons(500), 1.0),
+    "cancer": (*load_breast_cancer(return_X_y=True), 1 / 30),
+    "noisy": (*make_classification(800, 12, n_informative=6, flip_y=0.15, random_state=0), 1 / 12),
+    "rare": (*make_classification(800, 6, weights=[0.97], random_state=1), 1 / 6),
+    "separable": (*make_classification(300, 5, class_sep=3, flip_y=0, random_state=2), 0.2),
+}
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_classification_is_optimal(name):
+    X, y, gamma = BINARY[name]
+    X = scale(X)
+    model, K = RVC(gamma=gamma).fit(X, y), plain_gram(X, X, "rbf", gamma)
+    active, alpha, weights = model.relevance_, model.alpha_, np.r_[model.intercept_, model.dual_coef_[0]]
+    f = weights[0] + K[:, active] @ weights[1:]
+    gain, H = best_move(K, active, alpha, weights, y - expit(f), expit(f) * expit(-f))
+    assert gain < TOL
+    assert_allclose(model.sigma_, np.linalg.inv(H), rtol=1e-5, atol=1e-7)
+    fit = log_expit((2 * y - 1) * f).sum() - 0.5 * alpha @ weights[1:] ** 2
+    assert_allclose(model.log_evidence_, fit + 0.5 * (np.log(alpha).sum() - np.linalg.slogdet(H)[1]))
+    phi = np.c_[np.ones(len(X)), K[:, active]]
+    variance = np.einsum("ij,ji->i", phi, np.linalg.solve(H, phi.T))
+    assert_allclose(model.latent_mean_and_variance(X), (f, variance), rtol=1e-6, atol=1e-8)
+    assert_allclose(model.predict_proba(X)[:, 1], expit(f / np.sqrt(1 + np.pi * variance / 8)), 1e-5)
+
+
+@pytest.mark.parametrize("noise", [None, 2500.0])
+def test_regression_is_optimal(noise):
+    X, y = load_diabetes(return_X_y=True)
+    X = scale(X)
+    model, K = RVR(gamma=0.1, noise_variance=noise).fit(X, y), plain_gram(X, X, "rbf", 0.1)
+    active, alpha, weights = model.relevance_, model.alpha_, np.r_[model.intercept_, model.dual_coef_[0]]
+    errors, beta = y - weights[0] - K[:, active] @ weights[1:], 1 / model.fit_noise_variance_
+    gain, H = best_move(K, active, alpha, weights, beta * errors, np.full(len(y), beta))
+    assert gain < TOL
+    assert_allclose(model.sigma_, np.linalg.inv(H), rtol=1e-6)
+    misfit = beta * errors @ errors + alpha @ weights[1:] ** 2
+    logs = len(y) * np.log(beta / (2 * np.pi)) + np.log(alpha).sum() - np.linalg.slogdet(H)[1]
+    assert_allclose(model.log_evidence_, 0.5 * (logs - misfit))
+    free = len(y) - 1 - (1 - alpha * np.diag(model.sigma_)[1:]).sum()
+    assert_allclose(1 / beta, noise or errors @ errors / free, rtol=0.03)
+
+
+def test_softmax_is_at_its_joint_mode_and_classes_share_vectors():
+    X, y = (part[:600] for part in load_digits(return_X_y=True))
+    model = RVC().fit(X, y)
+    K, used = plain_gram(X, X, "rbf", model.gamma_), np.isfinite(model.alpha_)
+    p = softmax(K[:, model.relevance_] @ model.dual_coef_.T + model.intercept_, axis=1).T
+    for k, mask in enumerate(used):
+        weights = np.r_[model.intercept_[k], model.dual_coef_[k, mask]]
+        terms = (y == k) - p[k], p[k] * (1 - p[k])
+        gain, _ = best_move(K, model.relevance_[mask], model.alpha_[k, mask], weights, *terms)
+        assert gain < TOL + 0.25  # the surcharge on a vector that is not shared
+    assert not model.dual_coef_[~used].any()
+    assert used.any(axis=0).all() and used.sum() > used.shape[1]
+
+
+@pytest.mark.parametrize("exchange", [False, True])
+def test_rank_one_updates_track_the_exact_evidence(exchange):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-3, 3, (150, 2))
+    phi = np.c_[np.ones(150), plain_gram(X, X[:60], "rbf", 0.5)]
+    G, b, price = 25 * phi.T @ phi, 25 * phi.T @ np.sin(2 * X[:, 0]), np.r_[0, np.full(60, PRICE)]
+
+    def exact(alpha):
+        on = np.isfinite(alpha)
+        H = G[on][:, on] + np.diag(alpha[on])
+        w = np.linalg.solve(H, b[on])
+        logs = np.log(alpha[on][1:]).sum() - np.linalg.slogdet(H)[1]
+        return 0.5 * (b[on] @ w + logs) - price[on].sum(), w
+
+    start = np.r_[0, np.ones(20), np.full(40, np.inf)]
+    ascent = Ascent(G, b, start, price, 1)
+    ascent.run(1e-3, 61, 10_000, exchange)
+    value, weights = exact(ascent.alpha)
+    assert ascent.n_moves > 30
+    assert_allclose(ascent.gain, value - exact(start)[0], rtol=1e-7)
+    assert_allclose(ascent.weights()[np.isfinite(ascent.alpha)], weights, rtol=1e-6)
+
+
+def test_a_wide_kernel_finds_its_cancelling_weights():
+    X, y = make_friedman1(1400, 5, noise=0.1, random_state=0)
+    assert rms(RVR(gamma=0.3).fit(X[:400], y[:400]).predict(X[400:]) - y[400:]) < 0.25
+
+
+def test_sampled_sums_are_unbiased():
+    rng = np.random.default_rng(0)
+    values, forced = rng.lognormal(size=500), np.arange(5)
+    samples = [sample_rows(values**0.5, 50, rng.random(500), forced) for _ in range(2000)]
+    assert all(len(sample.rows) == 55 and (sample.factors[:5] == 1).all() for sample in samples)
+    assert_allclose(np.mean([values[s.rows] @ s.factors for s in samples]), values.sum(), rtol=0.01)
+
+
+def test_more_rows_keep_helping_across_the_changes_of_strategy():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60_000, 3))
+    chance = expit(3 * np.sin(2 * X[:, 0]) + 2 * X[:, 1] * X[:, 2])
+    y = rng.random(len(X)) < chance
+    least = log_loss(y[40_000:], chance[40_000:])
+    models = [RVC().fit(X[:n], y[:n]) for n in (2040, 2060, 8000, 40_000)]
+    excess = [log_loss(y[40_000:], model.predict_proba(X[40_000:])) - least for model in models]
+    assert abs(excess[0] - excess[1]) < 0.015
+    assert excess[3] < excess[2] < min(excess[:2]) and excess[3] < 0.005
