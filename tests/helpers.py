@@ -21,7 +21,9 @@ needs_memory_cap = pytest.mark.skipif(
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals or cc")
 
 # Around every vector width, band, panel and tile.
-odd_sizes = st.sampled_from([1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 47, 48, 49, 65, 97, 255, 256, 257])
+odd_sizes = st.sampled_from(
+    [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 47, 48, 49, 65, 97, 255, 256, 257]
+)
 seeds = st.integers(0, 2**16)
 scales = st.sampled_from([1e-150, 1e-20, 1.0, 1e20, 1e150])
 layouts = st.sampled_from(["C", "F", "strided", "reversed", "read-only", "unaligned"])

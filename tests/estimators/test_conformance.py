@@ -10,7 +10,11 @@ ESTIMATORS = [
         for kernel in ("rbf", "precomputed")
         for solver in ("working_set", "mackay")
     ),
-    *(cls(solver=solver) for cls in (ARDClassifier, ARDRegressor) for solver in ("working_set", "mackay")),
+    *(
+        cls(solver=solver)
+        for cls in (ARDClassifier, ARDRegressor)
+        for solver in ("working_set", "mackay")
+    ),
     *(
         KernelLogisticRegression(kernel, **options)
         for kernel in ("rbf", "precomputed")

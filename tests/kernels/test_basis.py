@@ -13,7 +13,10 @@ from relevec.kernels.landmarks import Landmarks
 @pytest.mark.parametrize("form", [np.asarray, np.float32, sp.csr_array])
 def test_distinct_rows_are_those_of_numpy(form):
     rng = np.random.default_rng(0)
-    X, weights = rng.integers(-1, 2, (500, 4)) * rng.choice([-1.0, 1.0], (500, 4)), rng.integers(3, size=500)
+    X, weights = (
+        rng.integers(-1, 2, (500, 4)) * rng.choice([-1.0, 1.0], (500, 4)),
+        rng.integers(3, size=500),
+    )
     distinct = find_distinct(form(X), weights)
     expected, counts = np.unique(np.repeat(X + 0.0, weights, axis=0), axis=0, return_counts=True)
     order = np.lexsort(X[distinct.rows].T[::-1])
@@ -38,6 +41,8 @@ def test_landmarks_give_the_nystrom_approximation():
     landmarks.grow(150, 0)
     K, chosen, F = plain_gram(X, X, "rbf", 0.2), landmarks.columns, landmarks.features
     assert len(set(chosen)) == 150
-    assert_allclose(F.T @ F, K[:, chosen] @ np.linalg.solve(K[chosen][:, chosen], K[chosen]), atol=1e-8)
+    assert_allclose(
+        F.T @ F, K[:, chosen] @ np.linalg.solve(K[chosen][:, chosen], K[chosen]), atol=1e-8
+    )
     assert_allclose(landmarks.whitener() @ K[chosen], F, atol=1e-8)
     assert_allclose(landmarks.residual, np.diag(K - F.T @ F), atol=1e-10)

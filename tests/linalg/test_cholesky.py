@@ -81,7 +81,14 @@ def test_blocking_changes_no_pivot(n, lowest, method):
     assert_allclose(f.e, e, rtol=1e-7, atol=1e-10)
 
 
-@given(odd_sizes, seeds, scales, layouts, st.sampled_from(METHODS), st.sampled_from([-2, -0.01, 0, 0.5]))
+@given(
+    odd_sizes,
+    seeds,
+    scales,
+    layouts,
+    st.sampled_from(METHODS),
+    st.sampled_from([-2, -0.01, 0, 0.5]),
+)
 def test_factorisation_properties(n, seed, scale, layout, method, lowest):
     A = symmetric(n, seed, lowest) * scale
     given_A = laid_out(A, layout)

@@ -91,7 +91,12 @@ def test_gram_and_prediction_need_little_beyond_their_results():
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer holds freed memory back")
 def test_a_thousand_fits_leak_nothing():
-    estimators = relevec.RVC(), relevec.RVR(), relevec.KernelLogisticRegression(), relevec.ARDRegressor()
+    estimators = (
+        relevec.RVC(),
+        relevec.RVR(),
+        relevec.KernelLogisticRegression(),
+        relevec.ARDRegressor(),
+    )
     X, y = moons(60)
 
     def resident_after(rounds):

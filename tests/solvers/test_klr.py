@@ -45,7 +45,9 @@ def test_the_latent_function_is_a_gaussian_process_mode():
     process = GaussianProcessClassifier(RBF(0.5), optimizer=None).fit(X, y).base_estimator_
     new = moons(50, 1)[0]
     expected = RBF(0.5)(new, X) @ (y - process.pi_)
-    assert_allclose(KLR(gamma=2.0, fit_intercept=False).fit(X, y).decision_function(new), expected, atol=1e-4)
+    assert_allclose(
+        KLR(gamma=2.0, fit_intercept=False).fit(X, y).decision_function(new), expected, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("C", [1e-3, 10.0, 1e4])
@@ -80,7 +82,9 @@ def test_the_chosen_rank_loses_nothing():
 
 
 @pytest.mark.parametrize("n_components", [None, 50])
-@pytest.mark.parametrize("kernel", ["sigmoid", "multiquadric", "epanechnikov", lambda A, B: -A @ B.T])
+@pytest.mark.parametrize(
+    "kernel", ["sigmoid", "multiquadric", "epanechnikov", lambda A, B: -A @ B.T]
+)
 def test_an_indefinite_kernel_points_to_rvc(kernel, n_components):
     X, y = moons(200)
     with pytest.raises(ValueError, match="indefinite.*RVC"):
@@ -101,7 +105,9 @@ def test_the_original_coordinate_ascent(case):
         "polynomial": {"kernel": "poly", "gamma": 1.0, "coef0": 1.0, "degree": case["param"]},
         "gaussian": {"gamma": 0.5 / (case["param"] or 1) ** 2},
     }[case["kernel"]]
-    model = KLR(**kernel, solver="coordinate", learning_rate=case["learning_rate"], max_iter=case["epochs"])
+    model = KLR(
+        **kernel, solver="coordinate", learning_rate=case["learning_rate"], max_iter=case["epochs"]
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         model.fit(case["X"], case["y"])
@@ -115,7 +121,9 @@ def test_the_default_rate_is_safe_where_a_given_one_warns():
     case = golden("klr")["cases"][-1]
     X, y = case["X"], case["y"]
     model = KLR("poly", gamma=1.0, coef0=1.0, degree=2, solver="coordinate")
-    losses = [log_loss(y, model.set_params(max_iter=n).fit(X, y).predict_proba(X)) for n in (1, 2, 9)]
+    losses = [
+        log_loss(y, model.set_params(max_iter=n).fit(X, y).predict_proba(X)) for n in (1, 2, 9)
+    ]
     assert np.log(2) > losses[0] > losses[1] > losses[2]
     with pytest.warns(ConvergenceWarning, match="learning_rate"):
         model.set_params(learning_rate=case["learning_rate"], max_iter=case["epochs"]).fit(X, y)

@@ -35,7 +35,9 @@ def test_regression_reaches_the_fixed_point():
     determined = 1 - model.alpha_ * np.diag(sigma)
     assert_allclose(model.sigma_, sigma, rtol=1e-6)
     assert_allclose(model.alpha_, determined / w**2, rtol=1e-5)
-    assert_allclose(model.fit_noise_variance_, ((y - phi @ w) ** 2).sum() / (150 - determined.sum()), 1e-5)
+    assert_allclose(
+        model.fit_noise_variance_, ((y - phi @ w) ** 2).sum() / (150 - determined.sum()), 1e-5
+    )
     assert rms(model.predict(GRID) - TRUTH) < 0.05
     assert 0.9 < coverage(model, *sinc(1000, seed=1)) < 0.985
 

@@ -55,17 +55,25 @@ def test_classification_is_optimal(name):
     X, y, gamma = BINARY[name]
     X = scale(X)
     model, K = RVC(gamma=gamma).fit(X, y), plain_gram(X, X, "rbf", gamma)
-    active, alpha, weights = model.relevance_, model.alpha_, np.r_[model.intercept_, model.dual_coef_[0]]
+    active, alpha, weights = (
+        model.relevance_,
+        model.alpha_,
+        np.r_[model.intercept_, model.dual_coef_[0]],
+    )
     f = weights[0] + K[:, active] @ weights[1:]
     gain, H = best_move(K, active, alpha, weights, y - expit(f), expit(f) * expit(-f))
     assert gain < TOL
     assert_allclose(model.sigma_, np.linalg.inv(H), rtol=1e-5, atol=1e-7)
     fit = log_expit((2 * y - 1) * f).sum() - 0.5 * alpha @ weights[1:] ** 2
-    assert_allclose(model.log_evidence_, fit + 0.5 * (np.log(alpha).sum() - np.linalg.slogdet(H)[1]))
+    assert_allclose(
+        model.log_evidence_, fit + 0.5 * (np.log(alpha).sum() - np.linalg.slogdet(H)[1])
+    )
     phi = np.c_[np.ones(len(X)), K[:, active]]
     variance = np.einsum("ij,ji->i", phi, np.linalg.solve(H, phi.T))
     assert_allclose(model.latent_mean_and_variance(X), (f, variance), rtol=1e-6, atol=1e-8)
-    assert_allclose(model.predict_proba(X)[:, 1], expit(f / np.sqrt(1 + np.pi * variance / 8)), 1e-5)
+    assert_allclose(
+        model.predict_proba(X)[:, 1], expit(f / np.sqrt(1 + np.pi * variance / 8)), 1e-5
+    )
 
 
 @pytest.mark.parametrize("noise", [None, 2500.0])
@@ -73,7 +81,11 @@ def test_regression_is_optimal(noise):
     X, y = load_diabetes(return_X_y=True)
     X = scale(X)
     model, K = RVR(gamma=0.1, noise_variance=noise).fit(X, y), plain_gram(X, X, "rbf", 0.1)
-    active, alpha, weights = model.relevance_, model.alpha_, np.r_[model.intercept_, model.dual_coef_[0]]
+    active, alpha, weights = (
+        model.relevance_,
+        model.alpha_,
+        np.r_[model.intercept_, model.dual_coef_[0]],
+    )
     errors, beta = y - weights[0] - K[:, active] @ weights[1:], 1 / model.fit_noise_variance_
     gain, H = best_move(K, active, alpha, weights, beta * errors, np.full(len(y), beta))
     assert gain < TOL

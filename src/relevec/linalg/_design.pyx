@@ -21,13 +21,13 @@ from relevec.runtime._team cimport run_tasks, team_size
 cdef enum:
     TILE_ROWS = 256  # 200 columns of it fit in a 512 KiB cache
     MAX_LANES = 16
-    LANE_ENTRIES = 4194304  # fewer lanes when their totals would pass 32 MiB
+    LANE_ENTRIES = 2097152  # fewer lanes when their totals would pass 16 MiB
 
 cdef struct Wave:
     void* design
     Scan* job
     Py_ssize_t first, stop, n_lanes  # tiles
-    double* totals
+    double* totals  # of every lane but the first
     double* scratch
     Py_ssize_t scratch_size
 
@@ -51,13 +51,16 @@ cdef int run_lane(void* context, Py_ssize_t lane, int worker) except -1 nogil:
     cdef Wave* wave = <Wave*>context
     cdef double* scratch = wave.scratch + worker * wave.scratch_size
     cdef Py_ssize_t rows = (<Design>wave.design).tile_rows, index = wave.first + lane
+    cdef Py_ssize_t size = wave.job.total_size
+    cdef double* total = wave.totals + (lane - 1) * size if lane else wave.job.total
     cdef Tile tile
+    if wave.first == 0 and size:
+        memset(total, 0, 8 * size)
     while index < wave.stop:
         tile.start = index * rows
         tile.count = min(rows, (<Design>wave.design).n_rows - tile.start)
         (<Design>wave.design).read(&tile, scratch)
-        wave.job.visit(wave.job.context, &tile, scratch + (<Design>wave.design).scratch_size,
-                       wave.totals + lane * wave.job.total_size)
+        wave.job.visit(wave.job.context, &tile, scratch + (<Design>wave.design).scratch_size, total)
         index += wave.n_lanes
     return 0
 
@@ -162,24 +165,25 @@ cdef class Design:
             1 + job.row_flops + self.n_columns * max(0.0, self.entry_flops))
         cdef Wave wave
         wave.design, wave.job, wave.stop = <void*>self, job, 0
-        wave.n_lanes = max(1, min(n_tiles, MAX_LANES, max(2, LANE_ENTRIES // (size + 1))))
+        # Adding up a large total costs a fair share of a tile, so each lane takes two or more.
+        wave.n_lanes = max(1, min(n_tiles, MAX_LANES, max(2, LANE_ENTRIES // (size + 1)),
+                                  max(2, n_tiles // 2) if size > 1024 else MAX_LANES))
         wave.scratch_size = self.scratch_size + job.scratch_per_row * self.tile_rows
-        wave.totals = <double*>malloc(
-            8 * (1 + wave.n_lanes * size + min(team_size(), wave.n_lanes) * wave.scratch_size))
+        wave.totals = <double*>malloc(8 * (
+            1 + (wave.n_lanes - 1) * size + min(team_size(), wave.n_lanes) * wave.scratch_size))
         if wave.totals == NULL:
             out_of_memory()
-        wave.scratch = wave.totals + wave.n_lanes * size
-        memset(wave.totals, 0, 8 * wave.n_lanes * size)
+        wave.scratch = wave.totals + (wave.n_lanes - 1) * size
         try:
-            while wave.stop < n_tiles:
+            while True:
                 # A lane stops after a few milliseconds, so that Ctrl-C is seen.
                 wave.first = wave.stop
                 wave.stop = min(n_tiles, wave.first + wave.n_lanes * <Py_ssize_t>(1 + 2e8 / flops))
                 run_tasks(run_lane, &wave, wave.n_lanes,
                           0 if self.entry_flops < 0 else flops * (wave.stop - wave.first))
-            for i in range(size):
-                job.total[i] = wave.totals[i]
-            for lane in range(1, wave.n_lanes):
+                if wave.stop == n_tiles:
+                    break
+            for lane in range(wave.n_lanes - 1):
                 for i in range(size):
                     job.total[i] += wave.totals[lane * size + i]
         finally:

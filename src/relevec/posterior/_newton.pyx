@@ -4,8 +4,8 @@ It minimises J(w) = Σ loss(Φw + offset) + ½ Σ α w². With r the residuals a
 the descent gradient is g = Φ'r − αw and the Hessian H = Φ'BΦ + diag α. A step H⁻¹g is halved
 until J falls, and the loop ends when the Newton decrement says that at most `tol` is left.
 
-J and g are always exact. H may come from a weighted sample of rows, which changes the path
-to the mode but not the mode. The last few steps then correct it, as in L-BFGS.
+J and g are always exact. H may come from a weighted sample of rows, and serves for several
+steps, corrected by the last few as in L-BFGS. That changes the path but not the mode.
 """
 
 import numpy as np
@@ -89,7 +89,7 @@ cdef class Newton:
     cdef list owners
     cdef object work
     cdef Rows rows
-    cdef Py_ssize_t m
+    cdef Py_ssize_t m, n_remembered
     cdef bint cross_is_given
     cdef const Py_ssize_t* sample_rows
     cdef const double* sample_factors
@@ -155,6 +155,7 @@ cdef class Newton:
                 return 0
         elif self.sample is None:
             self.design.cross_into(self.rows.curvature, self.cross_data)
+            self.n_remembered = 0
         else:
             for i in range(self.sample.n_rows):
                 self.sample_curvature[i] = (
@@ -162,27 +163,27 @@ cdef class Newton:
             self.sample.cross_into(self.sample_curvature, self.cross_data)
         return self.factor.update(self.cross_data, self.m, NULL, self.alpha)
 
-    cdef void choose_step(self) noexcept nogil:
-        cdef Py_ssize_t i, j, m = self.m, count = min(self.n_iter, MEMORY)
+    cdef double choose_step(self) noexcept nogil:
+        """Set the step, and return the decrement g'step."""
+        cdef Py_ssize_t i, j, m = self.m, count = min(self.n_remembered, MEMORY)
         cdef double shares[MEMORY]
         cdef double bends[MEMORY]
         cdef double* taken
         cdef double share
-        if self.sample is None and not self.cross_is_given:
-            count = 0
         memcpy(self.step, self.gradient, 8 * m)
         for i in range(count):
-            taken = self.history + (self.n_iter - 1 - i) % MEMORY * 2 * m
+            taken = self.history + (self.n_remembered - 1 - i) % MEMORY * 2 * m
             bends[i] = dot(m, taken, taken + m)
             shares[i] = dot(m, taken, self.step) / bends[i] if bends[i] > 0 else 0
             for j in range(m):
                 self.step[j] -= shares[i] * taken[m + j]
         self.factor.solve_in_place(self.step)
         for i in range(count - 1, -1, -1):
-            taken = self.history + (self.n_iter - 1 - i) % MEMORY * 2 * m
+            taken = self.history + (self.n_remembered - 1 - i) % MEMORY * 2 * m
             share = shares[i] - dot(m, taken + m, self.step) / bends[i] if bends[i] > 0 else 0
             for j in range(m):
                 self.step[j] += share * taken[j]
+        return dot(m, self.step, self.gradient)
 
     cdef int move(self, double length) except -1 nogil:
         cdef Py_ssize_t j
@@ -207,28 +208,39 @@ cdef class Newton:
         self.move(0)
         return 0
 
-    cdef int iterate(self, double tol, int max_iter) except -1 nogil:
+    cdef int take_step(self, double decrement) except -1 nogil:
+        """Search along the chosen step and remember the outcome. Return whether J fell."""
         cdef Py_ssize_t j, m = self.m
-        cdef double* taken
-        cdef double decrement
+        cdef double* taken = self.history + self.n_remembered % MEMORY * 2 * m
+        memcpy(taken + m, self.gradient, 8 * m)
+        if not self.search_line(decrement):
+            self.n_remembered = 0
+            return False
+        for j in range(m):
+            taken[j] = self.w[j] - self.previous[j]
+            taken[m + j] -= self.gradient[j]
+        self.n_remembered += 1
+        return True
+
+    cdef int iterate(self, double tol, int max_iter) except -1 nogil:
+        cdef double decrement, first
         self.evaluate()
         while True:
             self.factorise()
-            self.choose_step()
-            decrement = dot(self.m, self.step, self.gradient)
-            self.converged = 0.5 * decrement <= tol
-            if self.converged or self.n_iter >= max_iter or not decrement < 1e300:
+            first = self.choose_step()
+            self.converged = 0.5 * first <= tol
+            if self.converged or self.n_iter >= max_iter or not first < 1e300:
                 return 0
-            taken = self.history + self.n_iter % MEMORY * 2 * m
-            memcpy(taken + m, self.gradient, 8 * m)
-            if not self.search_line(decrement):
+            if not self.take_step(first):
                 # No step helps: that is convergence if rounding in J hides what is left.
-                self.converged = decrement <= 1e-9 * (1 + fabs(self.objective))
+                self.converged = first <= 1e-9 * (1 + fabs(self.objective))
                 return 0
-            for j in range(m):
-                taken[j] = self.w[j] - self.previous[j]
-                taken[m + j] -= self.gradient[j]
             self.n_iter += 1
+            # A Hessian costs about M / 16 gradients, so spend as much on reusing it.
+            for _ in range(min(self.m // 16, MEMORY)):
+                decrement = self.choose_step()
+                if not tol < decrement < 4 * first or not self.take_step(decrement):
+                    break
 
     def next_weights(self):
         """Return the weights after the step that `run` judged too small to take."""

@@ -14,8 +14,6 @@ from relevec.linalg.arrays import Floats
 from relevec.posterior.likelihoods import Bernoulli, Expansion, Softmax
 from relevec.runtime.progress import Report, silent
 
-_MAX_CG_STEPS = 500
-
 
 class Space(Protocol):
     def image(self, theta: Floats) -> Floats: ...
@@ -51,6 +49,7 @@ def minimise(
     *,
     tol: float,
     max_iter: int,
+    max_cg_steps: int = 500,
     report: Report = silent,
 ) -> Minimum:
     """Iterate from `theta` until a Newton step promises to lower J by at most `tol`."""
@@ -61,7 +60,9 @@ def minimise(
     for n_iter in range(1, max_iter + 1):
         space.prepare(expansion)
         descent = space.adjoint(expansion.residual) - space.prior(theta)
-        step, step_image, step_latent = _newton_step(space, expansion, descent, objective, tol)
+        step, step_image, step_latent = _newton_step(
+            space, expansion, descent, objective, tol, max_cg_steps
+        )
         slope = _dot(descent, step_image)
         for length in 0.5 ** np.arange(40):
             moved = theta + length * step, image + length * step_image
@@ -84,14 +85,19 @@ def _dot(a: Floats, b: Floats) -> float:
 
 
 def _newton_step(
-    space: Space, expansion: Expansion, descent: Floats, objective: float, tol: float
+    space: Space,
+    expansion: Expansion,
+    descent: Floats,
+    objective: float,
+    tol: float,
+    max_steps: int,
 ) -> tuple[Floats, Floats, Floats]:
     """Solve H step = descent, roughly while J is far from its minimum, closely when near."""
     step, step_image = np.zeros_like(descent), np.zeros_like(descent)
     step_latent = np.zeros_like(expansion.residual)
     direction, direction_image = np.zeros_like(descent), np.zeros_like(descent)
     remainder, size, gained = descent, np.inf, 0.0
-    for _ in range(_MAX_CG_STEPS):
+    for _ in range(max_steps):
         guess = space.precondition(remainder)
         guess_image = space.image(guess)
         size, previous = _dot(remainder, guess_image), size

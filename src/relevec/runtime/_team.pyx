@@ -49,8 +49,8 @@ cdef struct Region:
     double last_finish  # of the calling thread
     double longest_task
 
-# About 25 µs of work: below it, waking a thread costs more than it saves.
-cdef double FLOPS_PER_THREAD = 7e5
+# About 50 µs of work: below it, waking a thread costs more than it saves.
+cdef double FLOPS_PER_THREAD = 1.5e6
 # Taking the GIL can cost 5 ms when another thread holds it, so look for Ctrl-C sparingly.
 cdef double INTERRUPT_PERIOD = 0.05
 # A barrier that waits this long is waiting for a thread that has lost its core.

@@ -19,7 +19,7 @@ from relevec.solvers.quadratic import Quadratic
 
 ROUNDS = 6  # of ascent and IRLS on one working set
 ATTEMPTS = 5  # at a step, each shorter than the last
-TOP_DOWN_UPDATES = 8
+TOP_DOWN_UPDATES = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +77,13 @@ class Refiner:
         This finds groups of near-parallel columns whose weights cancel, which no single
         move can.
         """
-        quadratic = self._expand()
-        alpha, sizes = self._spread(self._model.posterior.alpha, np.inf), quadratic.cross.diagonal()
-        off = (alpha == np.inf) & (sizes > 0)
-        if not off.any():
+        quadratic, first = self._expand(), int(self.columns.intercept)
+        sizes = quadratic.cross.diagonal()[first:]
+        if not sizes.any():
             return False
-        alpha[off] = 1e-9 * sizes[off].mean()  # as weak as rounding allows
-        quadratic, alpha = quadratic.prune(alpha, self.columns.intercept, TOP_DOWN_UPDATES)
+        weak = np.where(sizes > 0, 1e-9 * sizes.mean(), np.inf)  # as weak as rounding allows
+        alpha = np.concatenate([np.zeros(first), weak])
+        quadratic, alpha = quadratic.prune(alpha, first, TOP_DOWN_UPDATES)
         ascent = self._ascend(quadratic, alpha, self.columns.size)
         trial = self._evaluate(quadratic.likelihood, ascent.alpha, ascent.weights())
         better = self._gain_of(trial) > enough

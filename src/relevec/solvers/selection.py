@@ -61,11 +61,13 @@ class Selector:
         importance = blend(mode.curvature, leverage, leverage, mode.residual**2)
         return sample_rows(importance, size, self.dice.roll(), forced)
 
-    def newcomers(self, function: Function, scores: Scores, gains: Floats, wide: bool) -> Indices:
+    def newcomers(
+        self, function: Function, scores: Scores, gains: Floats, breadth: float
+    ) -> Indices:
         """Choose the candidates that join the active ones in a working set.
 
         The best are near-copies of one another, so half are drawn from all that are useful.
-        Others are drawn for what they add to the span, three times as many if `wide`.
+        Others are drawn for what they add to the span, `breadth` times as many.
         """
         size, candidates = max(NEWCOMERS, len(function.columns)), scores.candidates
         if not self.basis.centred_on_rows:
@@ -78,5 +80,5 @@ class Selector:
         appeal[best] = appeal[drawn] = 0
         keys = np.full(len(candidates), np.inf)
         np.divide(self.dice.roll()[candidates], appeal, out=keys, where=appeal > 1e-200)
-        novel = smallest(keys, size * (3 if wide else 1) // 2)
+        novel = smallest(keys, int(size * breadth))
         return candidates[np.concatenate([best, drawn, novel])]

@@ -55,11 +55,17 @@ class _JointWeights:
 
 
 def joint_mode(
-    basis: Basis, likelihood: Softmax, functions: list[Function], tol: float
+    basis: Basis, likelihood: Softmax, functions: list[Function], tol: float, rough: bool
 ) -> tuple[list[Floats], Floats]:
-    """Return each class's weights at the joint mode, and the latent values there."""
+    """Return each class's weights at the joint mode, and the latent values there.
+
+    A `rough` answer takes a few steps only, for when the columns are about to change again.
+    """
     space = _JointWeights(basis, functions)
     start = space.spread([function.posterior.mode.weights for function in functions])
-    minimum = minimise(space, likelihood, start, tol=tol, max_iter=50)
+    max_iter, max_cg_steps = (2, 10) if rough else (50, 100)
+    minimum = minimise(
+        space, likelihood, start, tol=tol, max_iter=max_iter, max_cg_steps=max_cg_steps
+    )
     weights = [row[places] for row, places in zip(minimum.theta, space.places, strict=True)]
     return weights, minimum.latent

@@ -5,9 +5,9 @@ Each latent function that can still gain is then refined within a working set of
 columns and some promising others. The fit ends when no addition, deletion or change of one
 precision is predicted to gain more than `tol`, and a top-down trial has failed.
 
-Beyond `SMALL` rows the price and `tol` are per `SMALL` rows, candidates are sampled, and so
-is curvature. Fresh candidates always offer something, so the fit also ends after two sweeps
-that gain little.
+Beyond `SMALL` rows, candidates are sampled, and so is curvature. The evidence grows with the
+rows, so the price is then per `SMALL` rows, and `tol` grows as the square root. Fresh
+candidates always offer something, so the fit also ends after two sweeps that gain little.
 """
 
 from dataclasses import dataclass, field, replace
@@ -27,16 +27,15 @@ from relevec.solvers.refine import Refiner
 from relevec.solvers.selection import Selector
 from relevec.solvers.softmax import joint_mode
 from relevec.solvers.sweep import Scores, Sweeper, worth
+from relevec.solvers.trials import Trials
 
 # In nats.
 PRICE = 0.05  # of a column; it removes the many that do nothing
 SURCHARGE = 0.25  # with several classes, on a column that no other class has paid for
 NEAR_THE_END = 3.0  # the best single move is worth less than this
-TRIAL_GAIN = 1.0  # a top-down trial is kept if it gains this,
-TRIAL_REPEAT = 5.0  # is repeated at once if it gains this,
-TRIAL_RENEWAL = 10.0  # and otherwise waits until single moves have gained this
-IDLE = 10  # a sweep that gains less than this many times `tol` has gained little
-PARALLEL = 0.03  # the median novelty of candidates below which they are nearly parallel
+TRIAL_GAIN = 1.0  # a top-down trial is kept if it gains this
+
+LITTLE = 10  # times `tol`: a gain too small for another round, or a sweep that was idle
 PATIENCE = 10  # sweeps without a new best evidence, which mean that steps are circling
 
 
@@ -44,10 +43,9 @@ PATIENCE = 10  # sweeps without a new best evidence, which mean that steps are c
 class _Track:
     """The history of one latent function."""
 
-    trial_pays: bool
-    n_iter: int = 0  # sweeps and steps
-    since_trial: float = np.inf
+    trials: Trials
     caution: Caution = field(default_factory=Caution)
+    n_iter: int = 0  # sweeps and steps
 
 
 class _Search:
@@ -63,7 +61,7 @@ class _Search:
         self.latent = np.zeros((likelihood.n_outputs, basis.n_rows))
         self.samples: list[RowSample] | None = None
         self.idle_sweeps = 0
-        self.tracks = [_Track(isinstance(likelihood, Gaussian)) for _ in self.latent]
+        self.tracks = [_Track(Trials(isinstance(likelihood, Gaussian))) for _ in self.latent]
         if start is not None:
             self.latent[:] = [function.posterior.mode.latent for function in start.functions]
         self.functions = [self._first(k, start) for k in range(likelihood.n_outputs)]
@@ -95,14 +93,14 @@ class _Search:
         gains = [self._improve(k, scores) for k, scores in enumerate(all_scores)]
         if all(gain is None for gain in gains):
             return False
-        self._couple(0.01 * self.tol)
-        idle = sum(gain or 0 for gain in gains) < IDLE * self.tol * self.unit**0.5
+        idle = sum(gain or 0 for gain in gains) < LITTLE * self.tol * self.unit**0.5
         self.idle_sweeps = self.idle_sweeps + 1 if idle else 0
+        self._couple(0.01 * self.tol, rough=not (idle and self.selector.exhaustive))
         return self.selector.exhaustive or self.idle_sweeps < 2
 
     def polish(self) -> None:
         """Take the weights to their mode far more closely than the search needed."""
-        tol = 1e-10 if self.samples is None else 1e-3
+        tol = 1e-10 if self.selector.exhaustive else 0.01 * self.tol
         if isinstance(self.likelihood, Softmax):
             self._couple(tol)
             return
@@ -130,9 +128,11 @@ class _Search:
         self.latent[k] = posterior.mode.latent
         return Function(columns, posterior, self.intercept)
 
-    def _couple(self, tol: float) -> None:
+    def _couple(self, tol: float, rough: bool = False) -> None:
         if isinstance(self.likelihood, Softmax):
-            weights, self.latent = joint_mode(self.basis, self.likelihood, self.functions, tol)
+            weights, self.latent = joint_mode(
+                self.basis, self.likelihood, self.functions, tol, rough
+            )
             self.functions = [
                 self._settled(
                     k, f.columns, self._conditional(k), f.posterior.alpha, weights[k], tol
@@ -153,61 +153,54 @@ class _Search:
         prices[list(self.tracks[k].caution.regretted)] = 0
         return prices
 
-    def _trial_is_due(self, k: int, scores: Scores, gap: float) -> bool:
-        track = self.tracks[k]
-        if track.trial_pays:
-            return True
-        ending = gap < NEAR_THE_END * self.unit or self.idle_sweeps > 0
-        if not ending or track.since_trial < TRIAL_RENEWAL * self.unit:
-            return False
-        # Groups can hide only where columns are nearly parallel, or before any is active.
-        return (
-            len(self.functions[k].columns) < 3
-            or np.median(scores.novelty) < PARALLEL
-            or not self.selector.exhaustive
-        )
-
     def _improve(self, k: int, scores: Scores) -> float | None:
-        """Refine function k. Return the gain, or None if it took no step."""
+        """Refine function k. Return the gain, or None if it is at its optimum."""
         function, track, prices = self.functions[k], self.tracks[k], self._prices(k)
+        trials, given = track.trials, function.posterior.likelihood
         track.n_iter += 1
-        given = function.posterior.likelihood
         if isinstance(given, Gaussian):
             given = with_raised_floor(given, self.basis, function)
         gains = worth(scores.x) - prices[scores.candidates]
         gap = max(gains.max(), _own_gap(function, np.maximum(prices[function.columns], PRICE)))
+        # The margin covers what the last polish of the weights may change.
         may_climb = gap > 0.8 * self.tol or given is not function.posterior.likelihood
-        trial_is_due = self._trial_is_due(k, scores, gap)
+        ending = gap < NEAR_THE_END * self.unit or self.idle_sweeps > 0
+        trial_is_due = trials.due(function, scores, ending, not self.selector.exhaustive)
         if not (may_climb or trial_is_due):
             return None
 
-        newcomers = self.selector.newcomers(function, scores, gains, wide=trial_is_due)
+        breadth = 0.5 if not trial_is_due else 2.5 if trials.decisive else 1.5
+        newcomers = self.selector.newcomers(function, scores, gains, breadth)
+        refiner = self._refiner(k, newcomers, given, prices)
+        budget, enough = self.max_iter - track.n_iter, max(LITTLE * self.tol, 0.1 * gap)
+        trial_first = trials.paying and trials.decisive
+        if may_climb and not trial_first:
+            refiner.climb(enough, budget)
+        trials.gained_since += refiner.gain
+        if trial_is_due and not refiner.sample_is_stale and refiner.n_steps < budget:
+            before = refiner.gain
+            if refiner.try_top_down(TRIAL_GAIN * self.unit) or trial_first:
+                refiner.climb(LITTLE * self.tol, budget)
+            trials.record(refiner.function, refiner.gain - before)
+        track.n_iter += refiner.n_steps
+        if not refiner.n_steps:
+            return None if budget else 0.0
+        self.functions[k] = refiner.function
+        self.latent[k] = refiner.function.posterior.mode.latent
+        # Classes can undo one another's steps, though each step gains when it is made.
+        track.caution.wary |= self.idle_sweeps > 2
+        return np.inf if refiner.sample_is_stale else refiner.gain
+
+    def _refiner(self, k: int, newcomers: Indices, given: OneOutput, prices: Floats) -> Refiner:
+        function = self.functions[k]
         columns = self._column_set(k, np.concatenate([function.columns, newcomers]))
         if self.samples is not None:
             self.samples[k] = self.selector.resample(k, function, columns)
             columns.use_sample(self.samples[k])
         if len(self.functions) > 1:
             given = self._conditional(k)
-        refiner = Refiner(
-            columns, function, given, prices[columns.columns], self.tol, track.caution
-        )
-        budget = self.max_iter - track.n_iter
-        if may_climb:
-            refiner.climb(max(10 * self.tol, 0.1 * gap), budget)
-        track.since_trial += refiner.gain
-        if trial_is_due and not refiner.sample_is_stale and refiner.n_steps < budget:
-            before = refiner.gain
-            if refiner.try_top_down(TRIAL_GAIN * self.unit):
-                refiner.climb(10 * self.tol, budget)
-            track.trial_pays = refiner.gain - before > TRIAL_REPEAT * self.unit
-            track.since_trial = 0
-        track.n_iter += refiner.n_steps
-        if not refiner.n_steps:
-            return None if budget else 0.0
-        self.functions[k], self.latent[k] = refiner.function, refiner.function.posterior.mode.latent
-        # Classes can undo one another's steps, though each step gains when it is made.
-        track.caution.wary |= self.idle_sweeps > 2
-        return np.inf if refiner.sample_is_stale else refiner.gain
+        caution = self.tracks[k].caution
+        return Refiner(columns, function, given, prices[columns.columns], self.tol, caution)
 
 
 def _own_gap(function: Function, prices: Floats) -> float:

@@ -1,0 +1,100 @@
+"""The data sets, and the protocol: shuffle, train on n rows, standardise, test on 4,000."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sklearn import datasets
+
+# Sets in a data folder, with their numbers of training rows.
+BINARY = dict.fromkeys(("ida_banana", "spambase", "magic", "ida_image", "ida_waveform"), 1000)
+BINARY |= {"a9a": 1000, "mammography": 1000, "ida_german": 700, "sonar": 140}
+REGRESSION = {"concrete": 700, "kin8nm": 1000, "abalone": 1000, "california": 1000}
+REGRESSION |= {"power_plant": 1000, "energy": 500, "yacht": 200}
+MULTICLASS = {"optdigits": 1000, "segment": 1000, "vehicle": 600}
+LARGE = {"magic": 15_000, "a9a": 32_000, "ijcnn1": 40_000, "cod_rna": 50_000, "skin": 200_000}
+
+
+@dataclass
+class Task:
+    name: str
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+
+    @property
+    def gamma(self):
+        return 1 / self.X.shape[1]
+
+
+def standardised(name, X, y, train, test):
+    X = X.astype(float)
+    spread = X[train].std(axis=0)
+    X = (X - X[train].mean(axis=0)) / np.where(spread > 0, spread, 1)
+    y = y if y.dtype.kind == "f" else y.astype(int)
+    return Task(name, X[train], y[train], X[test], y[test])
+
+
+def split(name, X, y, rows):
+    order = np.random.default_rng(0).permutation(len(y))
+    return standardised(name, X, y, order[:rows], order[rows : rows + 4000])
+
+
+def generated(kind, rows):
+    total = rows + 4000
+    if kind == "regression":
+        return split("friedman1", *datasets.make_friedman1(total, noise=1, random_state=0), rows)
+    classes = 2 if kind == "binary" else 5
+    X, y = datasets.make_classification(
+        total, 12, n_informative=8, n_classes=classes, random_state=0
+    )
+    return split("generated", X, y, rows)
+
+
+def wide(rows=200, features=5000):
+    """A tenth of the features carry a faint trace of the target."""
+    rng = np.random.default_rng(0)
+    y = rng.uniform(20, 80, rows + 2000)
+    trace = 0.01 * np.outer(
+        y - 50 + 4 * rng.normal(size=len(y)), np.arange(features) < features / 10
+    )
+    return split("wide", trace + rng.normal(size=trace.shape), y, rows)
+
+
+@dataclass
+class Source:
+    folder: Path | None
+
+    def file(self, name):
+        return np.load(self.folder / f"{name}.npz")
+
+    def tasks(self, kind, sizes):
+        """Yield the sets in `sizes`, or a folder's own if it has none of them, or stand-ins."""
+        rows = max(sizes.values())
+        if self.folder is None:
+            if rows <= 1000:
+                load = {
+                    "binary": "breast_cancer",
+                    "regression": "diabetes",
+                    "multiclass": "digits",
+                }[kind]
+                X, y = getattr(datasets, f"load_{load}")(return_X_y=True)
+                yield split(load, X, y, min(rows, 2 * len(y) // 3))
+            yield generated(kind, min(rows, 50_000))
+            return
+        names = {path.stem for path in self.folder.glob("*.npz")}
+        listed = [name for name in sizes if name in names]
+        for name in listed or sorted(names):
+            X, y = self.file(name)["X"], self.file(name)["y"]
+            count = len(np.unique(y))
+            found = (
+                "binary" if count == 2 else "regression" if y.dtype.kind == "f" else "multiclass"
+            )
+            if listed or found == kind:
+                y = (
+                    y.astype(float)
+                    if kind == "regression"
+                    else np.unique(y, return_inverse=True)[1]
+                )
+                yield split(name, X, y, sizes.get(name, min(rows, 2 * len(y) // 3)))

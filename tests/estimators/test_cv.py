@@ -1,0 +1,136 @@
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from helpers import GRID, TRUTH, moons, output, rms, sinc
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV, KFold
+
+from relevec import RVC, RVCCV, RVR, RVRCV, KernelLogisticRegression, KernelLogisticRegressionCV
+
+SEARCHES = [
+    (RVCCV, RVC, moons(150)),
+    (RVRCV, RVR, sinc(150)),
+    (KernelLogisticRegressionCV, KernelLogisticRegression, moons(150)),
+]
+
+
+@pytest.mark.parametrize(("search", "plain", "data"), SEARCHES)
+def test_the_result_is_the_plain_estimator_at_the_best_point(search, plain, data):
+    model = search().fit(*data)
+    results = model.cv_results_
+    best = results["params"][results["mean_test_score"].argmax()]
+    reference = plain(**best).fit(*data)
+    assert model.best_params_ == best == {name: getattr(model, f"{name}_") for name in best}
+    assert results["param_gamma"].min() < model.gamma_ < results["param_gamma"].max()
+    assert_array_equal(output(model, data[0]), output(reference, data[0]))
+    assert {name for name in dir(reference) if name.endswith("_")} <= set(dir(model))
+
+
+@pytest.mark.parametrize(("search", "plain", "data"), SEARCHES)
+def test_the_default_grid_follows_the_datas_units(search, plain, data):
+    X, y = data
+    assert_allclose(
+        search().fit(1e4 * X + 1e9, y).gamma_, 1e-8 * search().fit(X, y).gamma_, rtol=1e-6
+    )
+
+
+def test_a_search_rescues_a_bad_default_gamma():
+    X, y = sinc(400)
+    X, wavy = 4 * X, np.sin(4 * X[:, 0])
+    truth, y = np.sin(4 * GRID[:, 0]), wavy + y - np.sinc(X[:, 0] / 4 / np.pi)
+    assert (
+        rms(RVRCV().fit(X, y).predict(4 * GRID) - truth)
+        < 0.05
+        < 0.3
+        < rms(RVR().fit(X, y).predict(4 * GRID) - truth)
+    )
+
+
+@pytest.mark.parametrize("scoring", [None, "roc_auc"])
+def test_scores_of_a_convex_problem_are_those_of_grid_search(scoring):
+    (X, y), grid = moons(120), {"gamma": [0.5, 3.0], "C": [1.0, 100.0]}
+    ours = KernelLogisticRegressionCV(
+        gammas=grid["gamma"], Cs=grid["C"], cv=3, scoring=scoring
+    ).fit(X, y)
+    points = [
+        {name: [value] for name, value in point.items()} for point in ours.cv_results_["params"]
+    ]
+    reference = GridSearchCV(
+        KernelLogisticRegression(), points, cv=3, scoring=scoring or "neg_log_loss"
+    )
+    for key in ("split0_test_score", "mean_test_score", "std_test_score"):
+        assert_allclose(ours.cv_results_[key], reference.fit(X, y).cv_results_[key], atol=1e-3)
+
+
+@pytest.mark.parametrize("search", [RVCCV, RVRCV, KernelLogisticRegressionCV])
+def test_nothing_about_a_validation_row_reaches_its_fold(search):
+    X, y = moons(90)
+    folds = list(KFold(3).split(X))
+    test = folds[1][1]
+
+    def fingerprint(model, X, y):
+        return model.dual_coef_.sum() + model.intercept_.sum()
+
+    other_X, other_y = X.copy(), y.copy()
+    other_X[test], other_y[test] = 5 * X[test], 1 - y[test]
+    model = search(gammas=[0.3, 1.0, 3.0], cv=folds, scoring=fingerprint)
+    one, other = (model.fit(*data).cv_results_ for data in ((X, y), (other_X, other_y)))
+    assert_array_equal(one["split1_test_score"], other["split1_test_score"])
+    assert (one["split0_test_score"] != other["split0_test_score"]).all()
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+def test_groups_stay_together(cv):
+    X, y = sinc(120)
+    groups = np.floor(X[:, 0])
+
+    def shared_groups(model, X, y):
+        return len(set(np.floor(model.relevance_vectors_[:, 0])) & set(np.floor(X[:, 0])))
+
+    model = RVRCV(gammas=[0.1, 1.0], cv=cv, scoring=shared_groups)
+    assert not model.fit(X, y, groups=groups).cv_results_["mean_test_score"].any()
+    assert model.fit(X, y).cv_results_["mean_test_score"].all()
+
+
+def test_sorted_rows_and_a_precomputed_kernel():
+    X, y = sinc(150)
+    order = np.argsort(X[:, 0])
+    assert rms(RVRCV().fit(X[order], y[order]).predict(GRID) - TRUTH) < 0.06
+    X, y = moons()
+    given_K = KernelLogisticRegressionCV("precomputed").fit(rbf_kernel(X, gamma=1.0), y)
+    assert given_K.C_ == pytest.approx(KernelLogisticRegressionCV(gammas=[1.0]).fit(X, y).C_)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_a_class_missing_from_a_fold():
+    X, y = moons(60)
+    y[0] = 2
+    model = RVCCV(gammas=3).fit(X, y)
+    assert np.isfinite(model.cv_results_["mean_test_score"]).all() and len(model.classes_) == 3
+
+
+@pytest.mark.parametrize(
+    "options", [{"gammas": []}, {"gammas": [-1]}, {"gammas": 0.5}, {"Cs": [0]}, {"scoring": "x"}]
+)
+def test_a_bad_search_parameter_is_named(options):
+    with pytest.raises(ValueError, match=next(iter(options)).rstrip("s")):
+        KernelLogisticRegressionCV(**options).fit(*moons())
+
+
+def test_processes_and_a_dask_cluster_give_the_same_scores():
+    def scores(**options):
+        return [
+            search(gammas=3, **options).fit(*data).cv_results_["mean_test_score"]
+            for search, _, data in SEARCHES
+        ]
+
+    expected = np.concatenate(scores(n_jobs=1))
+    assert_array_equal(np.concatenate(scores(n_jobs=2)), expected)
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster) as client, joblib.parallel_config(backend="dask"):
+        assert_array_equal(np.concatenate(scores()), expected)
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0

@@ -1,0 +1,157 @@
+"""Run the ONNX in onnxruntime, compile and run the C, and compare both with Python."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from helpers import moons, output, posix_only, sinc
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris, make_friedman1
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+import relevec
+from relevec import RVC, RVR, KernelLogisticRegression
+from relevec.export import to_c, to_onnx
+from relevec.kernels.kernel import NAMES
+
+MAIN = r"""
+#include <stdio.h>
+#include "model.c"
+int main(void) {
+    model_real x[model_N_FEATURES], out[model_N_OUTPUTS];
+    while (fread(x, sizeof x, 1, stdin)) {
+        model_predict(x, out);
+        fwrite(out, sizeof out, 1, stdout);
+    }
+    return 0;
+}
+"""
+
+
+def compile_and_run(folder, main, given=b""):
+    (folder / "main.c").write_text(main)
+    environment = {key: value for key, value in os.environ.items() if key != "LD_PRELOAD"}
+    flags = "-std=c99 -pedantic -Wall -Wextra -Wdouble-promotion -Werror".split()  # noqa: SIM905
+    subprocess.run(
+        ["cc", *flags, "main.c", "-lm", "-o", "main"], cwd=folder, check=True, env=environment
+    )
+    return subprocess.run(
+        [folder / "main"], input=given, capture_output=True, check=True, env=environment
+    ).stdout
+
+
+def through_c(model, X, dtype, folder):
+    to_c(model, folder / "model.c", dtype=dtype)
+    return np.frombuffer(compile_and_run(folder, MAIN, X.astype(dtype).tobytes()), dtype).reshape(
+        len(X), -1
+    )
+
+
+def through_onnx(model, X, dtype, folder):
+    onnx.checker.check_model(to_onnx(model, folder / "model.onnx", dtype=dtype), full_check=True)
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    first, second = session.run(None, {"X": X.astype(dtype)})
+    if second.ndim == 1:
+        return np.c_[first, second]
+    assert_array_equal(first, model.classes_[second.argmax(axis=1)])
+    return second
+
+
+IRIS, MOONS = load_iris(return_X_y=True), moons(150)
+CASES = {
+    **{name: (RVC(name, gamma=[1.5, 0.7], coef0=0.5), MOONS) for name in NAMES},
+    "softmax": (RVC(), IRIS),
+    "regression": (RVR(gamma=0.3), sinc()),
+    "no vectors": (RVR("linear"), (MOONS[0], np.ones(150))),
+    "sparse": (RVR(gamma=3.0), (sp.csr_array(MOONS[0]), MOONS[1])),
+    "klr": (KernelLogisticRegression(), MOONS),
+    "klr softmax": (KernelLogisticRegression(), IRIS),
+    "ard": (relevec.ARDClassifier(), IRIS),
+    "ard regression": (relevec.ARDRegressor(), IRIS),
+    "search": (relevec.RVCCV(gammas=[1.0, 2.0]), MOONS),
+    "pipeline": (
+        make_pipeline(StandardScaler(), RVC(gamma=1.0)),
+        (MOONS[0] * [1e3, 1e-2] + [500, 0], MOONS[1]),
+    ),
+    "uncentred": (make_pipeline(StandardScaler(with_mean=False), RVR(gamma=10.0)), sinc()),
+}
+each_route = pytest.mark.parametrize(
+    "route", [pytest.param(through_c, marks=posix_only), through_onnx]
+)
+
+
+@each_route
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-4), (np.float64, 1e-9)])
+@pytest.mark.parametrize("name", CASES)
+def test_exports_agree_with_python(name, dtype, tolerance, route, tmp_path):
+    model, (X, y) = CASES[name]
+    model.fit(X, y)
+    X = X.toarray() if sp.issparse(X) else X
+    X = np.vstack([X, 1.5 * X[::-1] - 0.5 * X])
+    assert_allclose(route(model, X, dtype, tmp_path), output(model, X), rtol=0, atol=tolerance)
+
+
+@each_route
+def test_float_is_either_accurate_or_refused(route, tmp_path):
+    X, y = make_friedman1(300, 5, noise=0.2, random_state=0)
+    y, outcomes = (y - y.mean()) / np.ptp(y), set()
+    for gamma in (0.01, 0.1, 0.3, 1.0, 3.0):
+        for model in (RVR(gamma=gamma).fit(X, y), RVC(gamma=gamma).fit(X, y > 0)):
+            try:
+                assert_allclose(
+                    route(model, X, np.float32, tmp_path), output(model, X), rtol=0, atol=1e-4
+                )
+                outcomes.add("accurate")
+            except ValueError as error:
+                assert "cancel" in str(error) and "double" in str(error)
+                outcomes.add("refused")
+    assert outcomes == {"accurate", "refused"}
+
+
+@pytest.mark.parametrize("export", [to_c, to_onnx])
+def test_what_cannot_be_exported_says_why(export):
+    X, y = moons()
+    with pytest.raises(ValueError, match="far from zero"):
+        export(make_pipeline(StandardScaler(), RVC()).fit(X + 1.7e9, y), dtype="float")
+    with pytest.raises(ValueError, match="range of float32"):
+        export(RVC().fit(1e30 * X, y), dtype="float")
+    with pytest.raises(ValueError, match="built-in"):
+        export(RVC("precomputed").fit(X @ X.T, y))
+    with pytest.raises(TypeError, match="MinMaxScaler"):
+        export(make_pipeline(MinMaxScaler(), RVC()).fit(X, y))
+    with pytest.raises(ValueError, match="dtype"):
+        export(RVC().fit(X, y), dtype="int8")
+
+
+@posix_only
+def test_labels_and_names_stay_text(tmp_path):
+    texts = ['"; exit(1); /* ??/', "*/ \\ %s\n#error @ $ {0} é7"]
+    frame = pd.DataFrame(MOONS[0], columns=texts)
+    model = RVC(gamma=2.0).fit(frame, np.array(texts)[MOONS[1]])
+    to_c(model, tmp_path / "model.c", name="m")
+    main = """#include <stdio.h>
+        #include "model.c"
+        int main(void) { printf("%s|%s|%s|%s", m_classes[0], m_classes[1], m_features[0], m_features[1]); return 0; }
+    """
+    assert compile_and_run(tmp_path, main).decode().split("|") == texts * 2
+    with pytest.raises(ValueError, match="C identifier"):
+        to_c(model, name="m; int x")
+    session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString())
+    assert_array_equal(
+        session.run(["label"], {"X": MOONS[0].astype(np.float32)})[0], model.predict(frame)
+    )
+    assert json.loads(session.get_modelmeta().custom_metadata_map["features"]) == texts
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(ImportError, match=r"relevec\[onnx\]"):
+        to_onnx(RVC().fit(*MOONS))

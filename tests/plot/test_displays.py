@@ -1,0 +1,65 @@
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import moons, sinc
+from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import relevec
+from relevec.plot import PredictionBandDisplay, ProbabilitySurfaceDisplay, ValidationCurveDisplay
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def test_the_surface_marks_a_pipelines_vectors_in_the_users_units():
+    X, y = moons()
+    frame, labels = pd.DataFrame(100 * X, columns=["$u^$", "v"]), np.array(["$_$", "_b"])[y]
+    model = make_pipeline(StandardScaler(), relevec.RVC()).fit(frame, labels)
+    display = ProbabilitySurfaceDisplay.from_estimator(model, frame, labels, grid_resolution=20)
+    display.figure_.canvas.draw()
+    assert_allclose(display.vectors_.get_offsets(), 100 * X[model[-1].relevance_])
+    corner = pd.DataFrame([[display.grid[0][-1], display.grid[1][0]]], columns=frame.columns)
+    assert_allclose(display.probabilities[0, -1], model.predict_proba(corner)[0])
+    assert len(display.ax_.get_legend().get_texts()) == 3
+
+
+def test_the_band_is_the_predictive_interval():
+    X, y = sinc()
+    model = relevec.RVR(gamma=0.1).fit(X, y)
+    display = PredictionBandDisplay.from_estimator(model, X, y)
+    mean, std = model.predict(display.grid[:, None], return_std=True)
+    assert_allclose(display.line_.get_ydata(), mean)
+    assert_allclose(
+        display.band_.get_paths()[0].vertices[:, 1].max(), (mean + 1.96 * std).max(), 1e-4
+    )
+    assert_allclose(display.vectors_.get_offsets(), np.c_[X, y][model.relevance_])
+
+
+def test_the_validation_curve_has_a_line_for_each_c():
+    model = relevec.KernelLogisticRegressionCV(gammas=4, Cs=2).fit(*moons())
+    lines = ValidationCurveDisplay.from_estimator(model).lines_
+    assert_allclose(
+        np.ravel([line.get_ydata() for line in lines], "F"), model.cv_results_["mean_test_score"]
+    )
+
+
+def test_misuse_and_a_missing_extra_are_named(monkeypatch):
+    X, y = moons()
+    model = relevec.RVC().fit(X, y)
+    with pytest.raises(ValueError, match="needs 2 feature"):
+        ProbabilitySurfaceDisplay.from_estimator(model, np.c_[X, X])
+    with pytest.raises(ValueError, match="CV estimator"):
+        ValidationCurveDisplay.from_estimator(model)
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match=r"relevec\[plot\]"):
+        ProbabilitySurfaceDisplay.from_estimator(model, X)
