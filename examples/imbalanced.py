@@ -17,6 +17,5 @@ decisions = {
     "class_weight='balanced'": RVC(class_weight="balanced").fit(X_train, y_train).predict(X_test),
 }
 for name, found in decisions.items():
-    print(
-        f"{name:27} recall {recall_score(y_test, found):.2f}, precision {precision_score(y_test, found):.2f}"
-    )
+    recall, precision = recall_score(y_test, found), precision_score(y_test, found)
+    print(f"{name:27} recall {recall:.2f}, precision {precision:.2f}")

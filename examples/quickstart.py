@@ -26,6 +26,5 @@ for name, model in (("RVC", RVC()), ("SVC", CalibratedClassifierCV(SVC(), ensemb
         model.relevance_ if name == "RVC" else model.calibrated_classifiers_[0].estimator.support_
     )
     loss = log_loss(y_test, model.predict_proba(X_test))
-    print(
-        f"{name:5}  {model.score(X_test, y_test):8.3f}  {loss:8.3f}  {len(vectors):7}  {elapsed:6.1f}"
-    )
+    accuracy = model.score(X_test, y_test)
+    print(f"{name:5}  {accuracy:8.3f}  {loss:8.3f}  {len(vectors):7}  {elapsed:6.1f}")

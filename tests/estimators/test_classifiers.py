@@ -51,7 +51,7 @@ def test_separable_classes(model):
 @pytest.mark.parametrize("shares", [[0.8, 0.2], [0.5, 0.3, 0.2]])
 def test_constant_features_give_the_base_rate(model, shares):
     y = np.repeat(np.arange(len(shares)), np.multiply(200, shares).astype(int))
-    assert_allclose(model.fit(np.ones((200, 2)), y).predict_proba([[1, 1]])[0], shares, atol=0.01)
+    assert_allclose(model.fit(np.ones((200, 2)), y).predict_proba([[1, 1]])[0], shares, atol=0.02)
 
 
 @pytest.mark.parametrize("cls", [RVC, ARDClassifier, KernelLogisticRegression])

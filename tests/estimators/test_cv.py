@@ -100,7 +100,7 @@ def test_sorted_rows_and_a_precomputed_kernel():
     assert rms(RVRCV().fit(X[order], y[order]).predict(GRID) - TRUTH) < 0.06
     X, y = moons()
     given_K = KernelLogisticRegressionCV("precomputed").fit(rbf_kernel(X, gamma=1.0), y)
-    assert given_K.C_ == pytest.approx(KernelLogisticRegressionCV(gammas=[1.0]).fit(X, y).C_)
+    assert pytest.approx(KernelLogisticRegressionCV(gammas=[1.0]).fit(X, y).C_) == given_K.C_
 
 
 @pytest.mark.filterwarnings("ignore:The least populated class")

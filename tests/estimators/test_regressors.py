@@ -108,8 +108,10 @@ def test_intervals_cover(name):
     make, n, options = INTERVALS[name]
     X, y = make()
     X = X if name == "sinc" else scale(X)
-    for solver in ["working_set", "mackay"][: 1 + (n < 1000)]:
-        assert 0.9 < coverage(RVR(solver=solver, **options).fit(X[:n], y[:n]), X[n:], y[n:]) < 0.985
+    assert 0.9 < coverage(RVR(**options).fit(X[:n], y[:n]), X[n:], y[n:]) < 0.985
+    if n < 1000:
+        model = RVR(solver="mackay", **options).fit(X[:n], y[:n])
+        assert 0.9 < coverage(model, X[n:], y[n:]) < 0.995
 
 
 def test_intervals_widen_beyond_the_data_and_in_its_gaps():

@@ -139,7 +139,9 @@ def test_labels_and_names_stay_text(tmp_path):
     to_c(model, tmp_path / "model.c", name="m")
     main = """#include <stdio.h>
         #include "model.c"
-        int main(void) { printf("%s|%s|%s|%s", m_classes[0], m_classes[1], m_features[0], m_features[1]); return 0; }
+        int main(void) {
+            printf("%s|%s|%s|%s", m_classes[0], m_classes[1], m_features[0], m_features[1]);
+        }
     """
     assert compile_and_run(tmp_path, main).decode().split("|") == texts * 2
     with pytest.raises(ValueError, match="C identifier"):

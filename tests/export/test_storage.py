@@ -112,7 +112,7 @@ def test_newer_and_foreign_files(tmp_path):
         load(rewritten(tmp_path / "a.npz", newer))
     with pytest.raises(ValueError, match="newer relevec"):
         relevec.RVR().__setstate__(relevec.RVR().__getstate__() | {"format_version": 2})
-    with pytest.raises(ValueError, match="not a relevec model.*no header"):
+    with pytest.raises(ValueError, match=r"not a relevec model.*no header"):
         load(rewritten(tmp_path / "a.npz", lambda members: members.pop("header")))
     with pytest.raises(ValueError, match="not a relevec model"):
         load(FIXTURES / "RVR.pkl")

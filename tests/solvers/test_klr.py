@@ -87,7 +87,7 @@ def test_the_chosen_rank_loses_nothing():
 )
 def test_an_indefinite_kernel_points_to_rvc(kernel, n_components):
     X, y = moons(200)
-    with pytest.raises(ValueError, match="indefinite.*RVC"):
+    with pytest.raises(ValueError, match=r"indefinite.*RVC"):
         KLR(kernel, gamma=1.0, degree=1, n_components=n_components).fit(scale(X), y)
 
 

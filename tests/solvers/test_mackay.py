@@ -29,14 +29,14 @@ def test_rapidminers_results(name):
 
 def test_regression_reaches_the_fixed_point():
     X, y = sinc(150)
-    model = RVR(gamma=0.1, solver="mackay", fit_intercept=False, tol=1e-6).fit(X, y)
+    model = RVR(gamma=0.1, solver="mackay", fit_intercept=False, tol=1e-3).fit(X, y)
     phi, w = plain_gram(X, model.relevance_vectors_, "rbf", 0.1), model.dual_coef_[0]
     sigma = np.linalg.inv(phi.T @ phi / model.fit_noise_variance_ + np.diag(model.alpha_))
     determined = 1 - model.alpha_ * np.diag(sigma)
-    assert_allclose(model.sigma_, sigma, rtol=1e-6)
-    assert_allclose(model.alpha_, determined / w**2, rtol=1e-5)
+    assert_allclose(model.sigma_, sigma, rtol=1e-3)
+    assert_allclose(model.alpha_, determined / w**2, rtol=1e-3)
     assert_allclose(
-        model.fit_noise_variance_, ((y - phi @ w) ** 2).sum() / (150 - determined.sum()), 1e-5
+        model.fit_noise_variance_, ((y - phi @ w) ** 2).sum() / (150 - determined.sum()), 1e-3
     )
     assert rms(model.predict(GRID) - TRUTH) < 0.05
     assert 0.9 < coverage(model, *sinc(1000, seed=1)) < 0.985

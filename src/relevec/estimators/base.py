@@ -137,7 +137,7 @@ class KernelEstimator(Estimator):
 
     @staticmethod
     def _centres(kernel: AnyKernel, X: Matrix, indices: Indices) -> Centres:
-        points = np.empty((0, 0)) if kernel is None else X[indices].astype(np.float64)
+        points: Matrix = np.empty((0, 0)) if kernel is None else X[indices].astype(np.float64)
         if sp.issparse(points):
             points.indices, points.indptr = (
                 points.indices.astype(np.intp),
@@ -153,7 +153,7 @@ class KernelEstimator(Estimator):
 
     @property
     def coef_(self) -> Floats:
-        """The weight of each feature, shape (latent functions, features), if the kernel is linear."""
+        """For a linear kernel, the weight of each feature: shape (latent functions, features)."""
         centres = self._fitted.centres
         if not (isinstance(centres.kernel, Kernel) and centres.kernel.name == "linear"):
             raise AttributeError("coef_ exists only with kernel='linear'.")
@@ -171,7 +171,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _training(self, X: Matrix, y: NDArray[Any], sample_weight: Floats) -> Training:
         classes, codes = encode_labels(y)
-        totals = np.bincount(codes, sample_weight)
+        totals = np.bincount(codes, sample_weight).astype(float)
         factors = weigh_classes(self.class_weight, classes, totals)
         present = totals * factors > 0
         if present.sum() < 2:

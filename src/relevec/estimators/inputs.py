@@ -10,7 +10,6 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_array, check_random_state
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -34,7 +33,7 @@ def as_count(value: Any, name: str) -> int:
 
 
 def as_seed(random_state: Any) -> int:
-    if isinstance(random_state, Integral) and random_state >= 0:
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
     try:
         return check_random_state(random_state).randint(2**31 - 1)
@@ -90,7 +89,11 @@ def weigh_classes(class_weight: Any, classes: NDArray[Any], totals: Floats) -> F
         return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, dict):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, got {class_weight!r}.")
-    factors = compute_class_weight(class_weight, classes=classes, y=classes)
+    labels = classes.tolist()
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and not all(label in class_weight for label in labels):
+        raise ValueError(f"class_weight names {unknown}, which are not among the labels in y.")
+    factors = [class_weight.get(label, 1.0) for label in labels]
     return as_vector(factors, "class_weight", len(classes), 0)
 
 
@@ -128,7 +131,7 @@ class Training:
             mean = shares @ values
             return shares @ (values - mean) ** 2 + max(1 - shares.sum(), 0) * mean**2
         # About one of the entries, so that equal entries give exactly zero.
-        origin, parts = float(X[shares.argmax(), 0]), blocks(*X.shape, entries=2**16)
+        origin, parts = float(X[shares.argmax(), 0]), blocks(len(X), X.shape[1], 2**16)
         mean = sum(
             (shares[part] @ np.subtract(X[part], origin, dtype=float)).sum() for part in parts
         )

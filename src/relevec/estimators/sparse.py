@@ -154,7 +154,7 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
             origin = y[0] + np.average(y - y[0], weights=weights)
         size = np.abs(y - origin).max()
         unit = size * np.sqrt(np.average(((y - origin) / (size or 1)) ** 2, weights=weights))
-        unit = unit or abs(origin) or 1.0
+        unit = unit or float(np.clip(abs(origin), 1e-150, 1))
         if not 1e-152 < unit < 1e153:
             raise ValueError(f"y varies on a scale of {unit:.0e}, whose square is out of range.")
         y, totals = (y - origin) / unit, distinct.total(weights)

@@ -235,7 +235,9 @@ class _Writer:
         if not roots:
             return ""
         # QR gives a triangle with the same norms, in half the space.
-        triangles = [np.linalg.qr(root, mode="r")[np.triu_indices(len(root))] for root in roots]
+        triangles = [
+            np.asarray(np.linalg.qr(root, mode="r"))[np.triu_indices(len(root))] for root in roots
+        ]
         return (
             self.table("roots", np.concatenate(triangles))
             + self.table("places", np.concatenate(places))

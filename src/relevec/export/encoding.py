@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from sklearn import model_selection
 
 _SPLITTERS = (
-    "GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut LeaveOneOut LeavePGroupsOut LeavePOut "
-    "PredefinedSplit RepeatedKFold RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold "
-    "StratifiedKFold StratifiedShuffleSplit TimeSeriesSplit"
-).split()  # fmt: skip
+    *("KFold", "GroupKFold", "StratifiedKFold", "StratifiedGroupKFold", "TimeSeriesSplit"),
+    *("ShuffleSplit", "GroupShuffleSplit", "StratifiedShuffleSplit", "PredefinedSplit"),
+    *("LeaveOneOut", "LeavePOut", "LeaveOneGroupOut", "LeavePGroupsOut"),
+    *("RepeatedKFold", "RepeatedStratifiedKFold"),
+)
 
 
 def encode(value: Any, arrays: list[NDArray[Any]], where: str) -> Any:

@@ -15,7 +15,7 @@ Measure = Literal["dot", "squares", "magnitudes"]
 
 @dataclass(frozen=True)
 class Term:
-    """A value called `name`. `apply` takes an ONNX operator and its operands, and names the result."""
+    """A value called `name`. `apply` names the result of an ONNX operator on its operands."""
 
     name: str
     apply: Callable[..., str]

@@ -39,7 +39,7 @@ cdef struct Fill:
     Pair* pair
     View out
     bint symmetric
-    Py_ssize_t side, across  # of a tile, and tiles in a row of them
+    Py_ssize_t side, down  # of a tile, and tiles in a column of them
     double* scratch
     Py_ssize_t scratch_size
 
@@ -80,7 +80,8 @@ cdef void fill_tile(Fill* job, Block block, floating* out, floating* scratch) no
 
 cdef int run_tile(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef Fill* job = <Fill*>context
-    cdef Py_ssize_t top = index // job.across * job.side, first = index % job.across * job.side
+    # Going down the columns, threads take their first touch of different pages of the result.
+    cdef Py_ssize_t top = index % job.down * job.side, first = index // job.down * job.side
     cdef Block block = Block(top, min(job.side, job.pair.left.count - top), first,
                              min(job.side, job.pair.right.count - first), job.pair.right.count)
     cdef double* scratch = job.scratch + worker * job.scratch_size
@@ -223,13 +224,15 @@ cdef class KernelDesign(Design):
         job.pair, job.out = &self.pair, view_of(out)
         job.symmetric = symmetric and self.n_columns == self.n_rows
         # With many features GEMM dominates, and larger tiles pack each point less often.
-        job.side = 512 if self.entry_flops > 200 and self.n_columns * self.n_rows > 4e6 else 256
-        job.across = (self.n_rows + job.side - 1) // job.side
+        job.side = 256
+        if self.entry_flops > 200 and min(self.n_columns, self.n_rows) >= 2000:
+            job.side = 512 if self.pair.scaled else 1000
+        job.down = (self.n_columns + job.side - 1) // job.side
         job.scratch_size = self.working_space(min(job.side, self.n_columns), job.side)
         scratch = np.empty(team_size() * job.scratch_size)
         job.scratch = doubles_of(scratch)
         with nogil:
-            run_tasks(run_tile, &job, (self.n_columns + job.side - 1) // job.side * job.across,
+            run_tasks(run_tile, &job, (self.n_rows + job.side - 1) // job.side * job.down,
                       self.entry_flops * self.n_columns * self.n_rows)
         self.check()
         return out

@@ -46,6 +46,12 @@ class Basis:
     def n_candidates(self) -> int:
         return len(self.candidates)
 
+    def on_rows(self, rows: Indices) -> "Basis":
+        """Return the basis of some of the rows, with weights in the same units as here."""
+        part, (means, size) = Basis(self.kernel, self.X, self.rows[rows]), self._means_and_size
+        part._means_and_size = means[rows], size
+        return part
+
     def keep_matrix(self) -> Floats:
         """Compute the whole kernel matrix, and read from it from now on."""
         if self.matrix is None:

@@ -23,7 +23,9 @@ class Distinct:
 
     def total(self, values: Floats) -> Floats:
         """Sum a value given for every row of X over the copies of each distinct row."""
-        return np.bincount(self.groups, values[self.members], len(self.rows))
+        return np.bincount(self.groups, values[self.members], len(self.rows)).astype(
+            float, copy=False
+        )
 
 
 def _scramble(values: Floats, columns: NDArray[np.integer]) -> NDArray[np.uint64]:
@@ -44,7 +46,7 @@ def _row_hashes(X: Matrix) -> NDArray[np.uint64]:
         np.cumsum(_scramble(X.data[: X.nnz], X.indices[: X.nnz]), out=sums[1:])
         return np.diff(sums[X.indptr])
     columns = np.arange(X.shape[1])
-    parts = blocks(*X.shape, entries=2**14)
+    parts = blocks(len(X), X.shape[1], 2**14)
     return np.concatenate([np.einsum("ij->i", _scramble(X[part], columns)) for part in parts])
 
 

@@ -59,6 +59,7 @@ cdef inline double log1p_unit(double x) noexcept nogil:
     cdef bint halve = x > 0.41421356237309503
     cdef double z = (x - 1 if halve else x) / (x + 3 if halve else x + 2)
     cdef double s = z * z
-    cdef double series = 1.0 / 11 + s * (1.0 / 13 + s * (1.0 / 15 + s * (1.0 / 17 + s * (1.0 / 19))))
+    cdef double series = 1.0 / 13 + s * (1.0 / 15 + s * (1.0 / 17 + s * (1.0 / 19)))
+    series = 1.0 / 11 + s * series
     series = 1 + s * (1.0 / 3 + s * (1.0 / 5 + s * (1.0 / 7 + s * (1.0 / 9 + s * series))))
     return 2 * z * series + (0.6931471805599453 if halve else 0.0)

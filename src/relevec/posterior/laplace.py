@@ -48,7 +48,7 @@ class Posterior:
     @property
     def n_determined(self) -> float:
         """How many weights the data determine, rather than the prior."""
-        return len(self.alpha) - self.alpha @ self.variances
+        return len(self.alpha) - float(self.alpha @ self.variances)
 
     def adapted_likelihood(self) -> OneOutput:
         """Return the likelihood with its noise, if it has any to estimate, re-estimated."""

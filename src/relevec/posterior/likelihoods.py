@@ -106,8 +106,7 @@ class Expansion:
 class Gaussian:
     """Each target is f plus noise of variance noise / weight.
 
-    `scatter` is each row's weighted sum of squares of its copies about their mean. It only
-    bounds the noise, since copies that agree exactly say nothing about it.
+    `scatter` is each row's weighted sum of squares of its copies about their mean.
     """
 
     targets: Floats
@@ -115,6 +114,8 @@ class Gaussian:
     scatter: Floats
     noise: float
     least_noise: float | None  # None if the noise is fixed
+    # The sum of the scatter and its degrees of freedom, if the noise is to be learned from them.
+    replicates: tuple[float, float] = (0.0, 0.0)
     offset: ClassVar[None] = None
     n_outputs: ClassVar[int] = 1
 
@@ -128,16 +129,27 @@ class Gaussian:
 
     @cached_property
     def log_normaliser(self) -> float:
-        return 0.5 * np.log(self.precisions / (2 * np.pi)).sum()
+        squares, freedom = self.replicates
+        copies = freedom * np.log(2 * np.pi * self.noise) + squares / self.noise
+        return 0.5 * (np.log(self.precisions / (2 * np.pi)).sum() - copies)
 
     def conditional(self, output: int, latent: Floats) -> Self:
         return self
+
+    def on_rows(self, rows: Indices) -> Self:
+        parts = {name: getattr(self, name)[rows] for name in ("targets", "weights", "scatter")}
+        share = len(rows) / len(self.targets)
+        return replace(
+            self, **parts, replicates=(share * self.replicates[0], share * self.replicates[1])
+        )
 
     def reestimated(self, loss: float, n_determined: float) -> Self:
         """MacKay's update: squared error over the rows that the weights leave free."""
         if self.least_noise is None:
             return self
-        noise = 2 * loss * self.noise / max(len(self.targets) - n_determined, 1e-3)
+        squares, freedom = self.replicates
+        freedom += len(self.targets) - n_determined
+        noise = (squares + 2 * loss * self.noise) / max(freedom, 1e-3)
         return replace(self, noise=max(noise, self.least_noise))
 
 

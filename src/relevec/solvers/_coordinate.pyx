@@ -11,7 +11,7 @@ from relevec.posterior._rows cimport RowTerms
 def ascend(columns, rates, coefficients, latent, targets, weights):
     """Update each column's coefficient in turn, and `latent` with it, both in place."""
     cdef Py_ssize_t i, k, m = len(rates), n = len(latent)
-    if not (columns.shape == (m, n) and len(coefficients) == m and len(targets) == len(weights) == n):
+    if not columns.shape == (m, n) == (len(coefficients), len(targets)) or len(weights) != n:
         raise ValueError("the vectors do not match the columns")
     scratch = np.empty(2 * n)
     cdef RowTerms terms = terms_of(True)

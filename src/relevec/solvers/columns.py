@@ -43,8 +43,9 @@ class ColumnSet:
 
     def use_sample(self, sample: RowSample | None) -> None:
         """Sum curvature over these rows from now on; None means all."""
-        self.sample = sample
-        self._sample_values = None if sample is None else _store(self._computed(None, sample.rows))
+        self.sample, self._sample_values = sample, None
+        if sample is not None:
+            self._sample_values = _store(self._computed(None, sample.rows))
         self._unit_cross: Floats | None = None
 
     def candidates_at(self, positions: Indices) -> Indices:

@@ -50,7 +50,7 @@ class ExactSolver:
         self.landmarks = Landmarks(basis, np.arange(basis.n_rows), dice.roll)
         if not isinstance(basis.kernel, Kernel):
             self._require_symmetry()
-        self.theta = np.zeros((likelihood.n_outputs, basis.n_rows + 1))
+        self.theta: Floats = np.zeros((likelihood.n_outputs, basis.n_rows + 1))
         self.penalty = np.nan
         self.factors: list[Factor] = []
         self._prepared_for: Floats | None = None
@@ -86,7 +86,7 @@ class ExactSolver:
 
         def enough() -> bool:
             missed = weights @ landmarks.residual / (4 * self.penalty)
-            return landmarks.rank >= 128 and missed < landmarks.rank
+            return landmarks.rank >= max(128, float(missed))
 
         landmarks.grow(most, 0, enough)
         if landmarks.indefinite:

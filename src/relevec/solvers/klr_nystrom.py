@@ -88,7 +88,7 @@ class NystromSolver:
         self.dice = Dice(options.seed, basis.canonical_rank(likelihood.labels, likelihood.weights))
         pool = self._draw(max(4000, 2 * self.ranks[-1]))
         self.landmarks = Landmarks(basis, pool, lambda: self.dice.roll()[pool])
-        self.theta = np.zeros((likelihood.n_outputs, 1))
+        self.theta: Floats = np.zeros((likelihood.n_outputs, 1))
 
     def solve(self, C: float) -> DenseFit:
         pilot = self._draw(PILOT_ROWS) if self.basis.n_rows > 2 * PILOT_ROWS else None

@@ -42,7 +42,8 @@ class _Pruner:
     def __init__(self, columns: ColumnSet, alpha: Floats, limit: Floats | None) -> None:
         self.columns, self.limit = columns, limit
         self.positions: Indices = np.flatnonzero(alpha < (np.inf if limit is None else limit))
-        self.alpha, self.weights = alpha[self.positions], np.zeros(len(self.positions))
+        self.alpha = alpha[self.positions]
+        self.weights: Floats = np.zeros(len(self.positions))
         self.change = np.inf
 
     def round(self, likelihood: OneOutput) -> Function:

@@ -22,12 +22,8 @@ CROWDED = 0.25  # columns per row, beyond which a model's own errors cannot be t
 # Held-out error exceeds leave-one-out error by about exp(OPTIMISM × columns / rows). The
 # constant was measured on real and generated sets of 30 to 1,000 rows.
 OPTIMISM = 4.5
+_SKETCH = 64
 DENSE_LIMIT = 1500  # rows for which an eigendecomposition takes under a second
-
-
-def _replicates(weights: Floats, scatter: Floats) -> float:
-    """Return the degrees of freedom in the scatter of repeated measurements."""
-    return np.maximum(weights[scatter > 0] - 1, 1).sum()
 
 
 def initial_likelihood(
@@ -36,16 +32,26 @@ def initial_likelihood(
     """Return the likelihood of standardised targets; a `noise` of None is to be estimated."""
     if noise is not None:
         return Gaussian(targets, weights, scatter, max(noise, 1e-30), None)
-    freedom = _replicates(weights, scatter)
-    least = max(LEAST_NOISE * weights.mean(), scatter.sum() / (freedom + 3 * freedom**0.5 + 3))
-    return Gaussian(targets, weights, scatter, max(0.1 * weights.mean(), least), least)
+    # Copies that agree exactly, as with integer weights, say nothing about the noise. Copies
+    # that differ do, and are used where they are the rule, as in a designed experiment.
+    repeated, least = scatter > 0, LEAST_NOISE * weights.mean()
+    replicates = 0.0, 0.0
+    if repeated.mean() > 0.5:
+        replicates = scatter.sum(), np.maximum(weights[repeated] - 1, 1).sum()
+    first = replicates[0] / replicates[1] if replicates[1] else 0.1 * weights.mean()
+    return Gaussian(targets, weights, scatter, max(first, least), least, replicates)
 
 
 def _leave_one_out(basis: Basis, function: Function) -> tuple[Floats, Floats]:
     """Return each row's error when it is left out with the precisions fixed, and its leverage."""
     posterior, likelihood = function.posterior, function.posterior.likelihood
-    variances = function.design(basis).squared_norms(posterior.root)
-    leverage = np.minimum(variances * likelihood.precisions, 1 - 1e-9)
+    root, limit = posterior.root, 1 - 1e-9
+    if len(root) > _SKETCH and basis.n_rows > 200 * len(root):
+        # Leverages are then so small that rough ones, from random directions, will do.
+        directions = np.random.default_rng(0).standard_normal((_SKETCH, len(root)))
+        root, limit = directions @ root / _SKETCH**0.5, 0.5
+    variances = function.design(basis).squared_norms(root)
+    leverage = np.minimum(variances * likelihood.precisions, limit)
     return (likelihood.targets - posterior.mode.latent) / (1 - leverage), leverage
 
 
@@ -54,7 +60,7 @@ def noise_floor(likelihood: Gaussian, basis: Basis, function: Function) -> float
     if (
         likelihood.least_noise is None
         or len(function.columns) < CROWDED * basis.n_rows
-        or _replicates(likelihood.weights, likelihood.scatter) > basis.n_rows / 2
+        or likelihood.replicates[1]
     ):
         return None
     errors, _ = _leave_one_out(basis, function)
@@ -86,8 +92,8 @@ def held_out_noise(likelihood: Gaussian, basis: Basis, function: Function) -> fl
     if chosen.mean() >= CROWDED and 20 <= basis.n_rows <= DENSE_LIMIT:
         # A sparse model errs a little more than a dense one, and at least a little more
         # than it seems to.
-        dense = 1.15 * _tail_variance(_ridge_errors(basis.keep_matrix(), likelihood.targets))
-        total = max(dense, _tail_variance(errors) * np.exp(2 / 3 * OPTIMISM * optimism))
+        dense = 1.1 * _tail_variance(_ridge_errors(basis.keep_matrix(), likelihood.targets))
+        total = max(dense, _tail_variance(errors) * np.exp(0.5 * OPTIMISM * optimism))
     usual = 0 if chosen.all() else np.median((spread / (1 - leverage))[~chosen])
     unseen = max(total - usual, min(total, likelihood.noise / weights.mean()))
 

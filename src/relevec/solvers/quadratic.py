@@ -32,7 +32,7 @@ class Quadratic:
         slope = ratio * columns.design().correlate(mode.residual)
         pull = mode.weights @ cross[positions]
         constant = ratio * mode.loss + (slope + 0.5 * pull)[positions] @ mode.weights
-        return cls(likelihood, cross, slope + pull, constant)
+        return cls(likelihood, cross, slope + pull, float(constant))
 
     @classmethod
     def at_latent(cls, columns: ColumnSet, likelihood: OneOutput, other: Posterior) -> Self:
@@ -41,7 +41,7 @@ class Quadratic:
         pull = mode.curvature * mode.latent
         constant = mode.loss + (mode.residual + 0.5 * pull) @ mode.latent
         linear = design.correlate(mode.residual + pull)
-        return cls(likelihood, columns.cross(mode.curvature), linear, constant)
+        return cls(likelihood, columns.cross(mode.curvature), linear, float(constant))
 
     def prune(self, alpha: Floats, n_fixed: int, n_updates: int) -> tuple["Quadratic", Floats]:
         """Run MacKay's updates. Return the quadratic under the new noise, and the precisions."""
@@ -54,9 +54,9 @@ class Quadratic:
             weights, variances = factor.solve(linear), factor.inverse_diagonal() / ratio
             alpha[on[n_fixed:]] = reestimate(precisions, weights, variances, least=0.01)[n_fixed:]
             if isinstance(likelihood, Gaussian):
-                loss = ratio * (self.constant - 0.5 * linear @ weights)
-                loss = max(loss - 0.5 * precisions @ weights**2, 0)
-                likelihood = likelihood.reestimated(loss, len(on) - precisions @ variances)
+                loss = ratio * (self.constant - 0.5 * float(linear @ weights))
+                loss = max(loss - 0.5 * float(precisions @ weights**2), 0)
+                likelihood = likelihood.reestimated(loss, len(on) - float(precisions @ variances))
                 ratio = likelihood.precisions[0] / self.likelihood.precisions[0]
         if likelihood is self.likelihood:
             return self, alpha

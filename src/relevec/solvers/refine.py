@@ -43,7 +43,7 @@ class Refiner:
         self.columns, self.tol, self.caution = columns, tol, caution
         self.prices = np.concatenate([np.zeros(int(columns.intercept)), prices])
         self.gain, self.n_steps, self.sample_is_stale = 0.0, 0, False
-        self._mode_tol = tol * (1e-3 if columns.sample is None else 0.05)
+        self._mode_tol = tol * (1e-3 if columns.sample is None else 0.1)
         posterior = function.posterior
         alpha, positions = posterior.alpha, np.arange(len(posterior.alpha))
         if likelihood is not posterior.likelihood or columns.sample is not None:

@@ -12,9 +12,10 @@ from relevec.solvers.sampling import Dice, blend, sample_rows, smallest
 from relevec.solvers.sweep import Scores
 
 CANDIDATES = 1000  # scored in a sweep, when there are too many to score all
-NEWCOMERS = 64  # useful candidates in a working set, or as many as are active if that is more
+NEWCOMERS = 64, 192  # useful candidates in a working set: as many as are active, within these
+PILOT_ROWS = 50_000
 SAMPLE_ROWS = 3000
-ROWS_PER_COLUMN = 12  # keeps the sampled Hessian within about 30% in every direction
+ROWS_PER_COLUMN = 8  # enough for a sampled Hessian that IRLS converges with in a few steps
 
 
 class Selector:
@@ -25,6 +26,12 @@ class Selector:
         self.exhaustive = not basis.centred_on_rows or basis.n_rows <= SMALL
         self._spreads: list[Floats | float] = [1e-9] * likelihood.n_outputs
 
+    def pilot(self) -> RowSample | None:
+        """Return rows on which to find most of the model first, if there are very many."""
+        if self.exhaustive or self.basis.n_rows <= 1.5 * PILOT_ROWS:
+            return None
+        return sample_rows(np.ones(self.basis.n_rows), PILOT_ROWS, self.dice.roll())
+
     def candidates(self, functions: list[Function]) -> Indices:
         if self.exhaustive:
             return np.arange(self.basis.n_candidates)
@@ -34,32 +41,33 @@ class Selector:
             np.sum([mode.curvature for mode in modes], axis=0),
             np.sum([mode.residual**2 for mode in modes], axis=0),
         )
-        count = max(CANDIDATES, 2 * max(len(function.columns) for function in functions))
-        return np.sort(smallest(self.dice.roll() / importance, count))
+        return np.sort(smallest(self.dice.roll() / importance, CANDIDATES))
 
     def samples(self, functions: list[Function], candidates: Indices) -> list[RowSample] | None:
-        """Return the rows for each function's sweep, or None if sampling would save little.
-
-        They include each candidate's own row, which may be all that a narrow column touches.
-        """
-        size = max(SAMPLE_ROWS, 2 * ROWS_PER_COLUMN * max(len(f.columns) for f in functions))
+        """Return the rows for each function's sweep, or None if sampling would save little."""
+        size = max(SAMPLE_ROWS, ROWS_PER_COLUMN * max(len(f.columns) for f in functions))
         if self.exhaustive or size + len(candidates) > 0.7 * self.basis.n_rows:
             return None
-        return [self._sample(k, f, size, candidates) for k, f in enumerate(functions)]
+        return [
+            self._sample(k, f, size, np.union1d(candidates, f.columns))
+            for k, f in enumerate(functions)
+        ]
 
     def resample(self, output: int, function: Function, columns: ColumnSet) -> RowSample:
         """Return rows for a working set, by their leverage under the sample that it has now."""
         curvature = function.posterior.mode.curvature
         self._spreads[output] = columns.spreads(curvature, self.dice.generator)
-        return self._sample(output, function, max(SAMPLE_ROWS, ROWS_PER_COLUMN * columns.size))
+        # Leverages sum to the number of columns, or to more if the present sample misses much.
+        total = max(columns.size, np.minimum(curvature * self._spreads[output], 1).sum())
+        size = max(SAMPLE_ROWS, int(ROWS_PER_COLUMN * total))
+        return self._sample(output, function, size, columns.columns)
 
-    def _sample(
-        self, output: int, function: Function, size: int, forced: Indices | None = None
-    ) -> RowSample:
+    def _sample(self, output: int, function: Function, size: int, centres: Indices) -> RowSample:
+        """The `centres` are always drawn, since a narrow column may touch no other row."""
         mode = function.posterior.mode
         leverage = np.minimum(mode.curvature * self._spreads[output], 1)
         importance = blend(mode.curvature, leverage, leverage, mode.residual**2)
-        return sample_rows(importance, size, self.dice.roll(), forced)
+        return sample_rows(importance, size, self.dice.roll(), centres)
 
     def newcomers(
         self, function: Function, scores: Scores, gains: Floats, breadth: float
@@ -69,7 +77,7 @@ class Selector:
         The best are near-copies of one another, so half are drawn from all that are useful.
         Others are drawn for what they add to the span, `breadth` times as many.
         """
-        size, candidates = max(NEWCOMERS, len(function.columns)), scores.candidates
+        size, candidates = int(np.clip(len(function.columns), *NEWCOMERS)), scores.candidates
         if not self.basis.centred_on_rows:
             return candidates[smallest(np.where(scores.x > 0, -scores.x, np.inf), size)]
         useful = scores.x > 1

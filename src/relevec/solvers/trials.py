@@ -33,7 +33,7 @@ class Trials:
         if not ending or self.gained_since < 2 * _notable_gain(function):
             return False
         # Groups can hide only where columns are nearly parallel, or before any is active.
-        return sampled or len(function.columns) < 3 or np.median(scores.novelty) < PARALLEL
+        return sampled or len(function.columns) < 3 or float(np.median(scores.novelty)) < PARALLEL
 
     def record(self, function: Function, gain: float) -> None:
         self.decisive |= gain > 5 * _notable_gain(function)

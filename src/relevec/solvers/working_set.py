@@ -6,8 +6,9 @@ columns and some promising others. The fit ends when no addition, deletion or ch
 precision is predicted to gain more than `tol`, and a top-down trial has failed.
 
 Beyond `SMALL` rows, candidates are sampled, and so is curvature. The evidence grows with the
-rows, so the price is then per `SMALL` rows, and `tol` grows as the square root. Fresh
-candidates always offer something, so the fit also ends after two sweeps that gain little.
+rows, and so does the price, while `tol` grows as their square root. Fresh candidates always
+offer something, so the fit also ends after two sweeps that gain little. With very many rows
+the search first runs on a pilot sample of them.
 """
 
 from dataclasses import dataclass, field, replace
@@ -58,32 +59,65 @@ class _Search:
         self.sweeper = Sweeper(basis, centre=options.intercept)
         self.unit = 1.0 if self.selector.exhaustive else basis.n_rows / SMALL
         self.tol = options.tol * self.unit**0.5
-        self.latent = np.zeros((likelihood.n_outputs, basis.n_rows))
+        self.little = LITTLE * options.tol * self.unit
+        if isinstance(likelihood, Gaussian) and not self.selector.exhaustive:
+            self.little *= 4  # about 0.2% of the error
+        self.latent: Floats = np.zeros((likelihood.n_outputs, basis.n_rows))
         self.samples: list[RowSample] | None = None
         self.idle_sweeps = 0
         self.tracks = [_Track(Trials(isinstance(likelihood, Gaussian))) for _ in self.latent]
         if start is not None:
             self.latent[:] = [function.posterior.mode.latent for function in start.functions]
-        self.functions = [self._first(k, start) for k in range(likelihood.n_outputs)]
-        self.latent[:] = [function.posterior.mode.latent for function in self.functions]
+            self.functions = [self._adapted(k, f) for k, f in enumerate(start.functions)]
+            self.latent[:] = [function.posterior.mode.latent for function in self.functions]
+        elif pilot := self.selector.pilot():
+            self.functions = self._from_pilot(pilot, options)
+        else:
+            none, flat = np.zeros(0, np.intp), np.zeros(int(self.intercept))
+            self.functions = [
+                self._settled(k, none, self._conditional(k), flat, flat, 0.01 * self.tol)
+                for k in range(likelihood.n_outputs)
+            ]
         self._couple(self.tol)
 
-    def _first(self, k: int, start: SparseFit | None) -> Function:
-        given, flat = self._conditional(k), np.zeros(int(self.intercept))
-        if start is None:
-            return self._settled(k, np.zeros(0, np.intp), given, flat, flat, 0.01 * self.tol)
-        # Keep the columns, and adapt their precisions to the new kernel.
-        other = start.functions[k].posterior
-        if isinstance(given, Gaussian) and isinstance(other.likelihood, Gaussian):
-            given = replace(given, noise=other.likelihood.noise)
-        columns = self._column_set(k, start.functions[k].columns)
-        quadratic = Quadratic.at_latent(columns, given, other)
-        quadratic, alpha = quadratic.prune(other.alpha, self.intercept, 3)
+    def _adapted(self, k: int, other: Function) -> Function:
+        """Keep the columns found with a similar kernel, and adapt their precisions to this one."""
+        columns = self._column_set(k, other.columns)
+        quadratic = Quadratic.at_latent(columns, self._resumed(k, other), other.posterior)
+        quadratic, alpha = quadratic.prune(other.posterior.alpha, self.intercept, 3)
         on = np.flatnonzero(alpha < np.inf)
         posterior = columns.posterior(
             on, quadratic.likelihood, alpha[on], quadratic.minimum(alpha), 1e-3 * self.tol
         )
         return Function(columns.candidates_at(on), posterior, self.intercept)
+
+    def _from_pilot(self, pilot: RowSample, options: Options) -> list[Function]:
+        """Search some of the rows to the end, and refit the result to all of them."""
+        basis, likelihood = self.basis.on_rows(pilot.rows), self.likelihood.on_rows(pilot.rows)
+        found = fit_working_set(basis, likelihood, options).functions
+        self.samples, self.idle_sweeps, functions = [pilot] * len(found), 1, []
+        for k, function in enumerate(found):
+            moved = replace(function, columns=pilot.rows[function.columns])
+            self.latent[k] = moved.design(self.basis).combine(function.posterior.mode.weights)
+            self.tracks[k].trials = Trials(paying=False, gained_since=0)
+            functions.append(moved)
+        return [
+            self._settled(
+                k,
+                f.columns,
+                self._resumed(k, f),
+                f.posterior.alpha,
+                f.posterior.mode.weights,
+                self.tol,
+            )
+            for k, f in enumerate(functions)
+        ]
+
+    def _resumed(self, k: int, earlier: Function) -> OneOutput:
+        given, used = self._conditional(k), earlier.posterior.likelihood
+        if isinstance(given, Gaussian) and isinstance(used, Gaussian):
+            return replace(given, noise=used.noise)
+        return given
 
     def sweep(self) -> bool:
         """Score the candidates and refine what can gain. Return whether to go on."""
@@ -93,7 +127,7 @@ class _Search:
         gains = [self._improve(k, scores) for k, scores in enumerate(all_scores)]
         if all(gain is None for gain in gains):
             return False
-        idle = sum(gain or 0 for gain in gains) < LITTLE * self.tol * self.unit**0.5
+        idle = sum(gain or 0 for gain in gains) < self.little
         self.idle_sweeps = self.idle_sweeps + 1 if idle else 0
         self._couple(0.01 * self.tol, rough=not (idle and self.selector.exhaustive))
         return self.selector.exhaustive or self.idle_sweeps < 2
@@ -141,7 +175,7 @@ class _Search:
             ]
 
     def _prices(self, k: int) -> Floats:
-        price = PRICE * self.unit
+        price = PRICE * max(1, self.unit / 2.5)
         if not self.basis.centred_on_rows:
             # Among thousands of features some fit by chance: charge the prior odds against one.
             n_active = len(self.functions[k].columns) + 1
@@ -172,7 +206,7 @@ class _Search:
         breadth = 0.5 if not trial_is_due else 2.5 if trials.decisive else 1.5
         newcomers = self.selector.newcomers(function, scores, gains, breadth)
         refiner = self._refiner(k, newcomers, given, prices)
-        budget, enough = self.max_iter - track.n_iter, max(LITTLE * self.tol, 0.1 * gap)
+        budget, enough = self.max_iter - track.n_iter, max(self.little / self.unit**0.25, 0.1 * gap)
         trial_first = trials.paying and trials.decisive
         if may_climb and not trial_first:
             refiner.climb(enough, budget)
@@ -180,7 +214,7 @@ class _Search:
         if trial_is_due and not refiner.sample_is_stale and refiner.n_steps < budget:
             before = refiner.gain
             if refiner.try_top_down(TRIAL_GAIN * self.unit) or trial_first:
-                refiner.climb(LITTLE * self.tol, budget)
+                refiner.climb(self.little / self.unit**0.25, budget)
             trials.record(refiner.function, refiner.gain - before)
         track.n_iter += refiner.n_steps
         if not refiner.n_steps:
@@ -213,7 +247,7 @@ def _own_gap(function: Function, prices: Floats) -> float:
     adapted = posterior.adapted_likelihood()
     if isinstance(adapted, Gaussian):
         change = np.log(adapted.precisions[0] / posterior.likelihood.precisions[0])
-        gap = max(gap, 0.25 * len(adapted.targets) * change**2)
+        gap = max(gap, 0.25 * (len(adapted.targets) + adapted.replicates[1]) * change**2)
     return gap
 
 
