@@ -48,6 +48,7 @@ def gram(source, limit):
     text = sp.random(1000, 47_000, 0.0015, format="csr", random_state=0)
     if source.folder and (path := source.folder / "rcv1_small_train.libsvm").exists():
         text = load_svmlight_file(path)[0]
+        text.indices, text.indptr = text.indices.astype(np.int32), text.indptr.astype(np.int32)
     for kernel in ("rbf", "linear", "laplacian"):
         row("CSR text, 1,000 × 1,000", kernel, text, text.copy())
 

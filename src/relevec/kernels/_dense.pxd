@@ -9,7 +9,7 @@ from relevec.linalg._blas cimport dot, gemm, syrk
 from relevec.linalg._view cimport View, entry, mirror, pick
 
 cdef enum:
-    GEMM_FEATURES = 384  # packed at a time
+    GEMM_FEATURES = 512  # packed at a time
     DIRECT_FEATURES = 48
     FEW_FEATURES = 4  # up to here, differences beat the expansion
 
@@ -107,9 +107,11 @@ cdef inline void dense_products(const Pair* pair, Block block, bint symmetric, f
     cdef const floating* left
     cdef const floating* right
     memset(norms, 0, (block.height + block.width) * sizeof(floating))
-    for part in range((pair.n_features + GEMM_FEATURES - 1) // GEMM_FEATURES):
-        first = part * GEMM_FEATURES
-        depth, keep = min(GEMM_FEATURES, pair.n_features - first), first > 0
+    # Equal parts, since a thin last one would run far below GEMM's best speed.
+    cdef Py_ssize_t n_parts = (pair.n_features + GEMM_FEATURES - 1) // GEMM_FEATURES
+    for part in range(n_parts):
+        first, keep = pair.n_features * part // n_parts, part > 0
+        depth = pair.n_features * (part + 1) // n_parts - first
         left = operand(pair, &pair.left, block.top, block.height, first, depth, packed, norms,
                        &left_stride)
         right = operand(pair, &pair.right, block.first, block.width, first, depth,

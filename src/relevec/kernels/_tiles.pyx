@@ -226,7 +226,7 @@ cdef class KernelDesign(Design):
         # With many features GEMM dominates, and larger tiles pack each point less often.
         job.side = 256
         if self.entry_flops > 200 and min(self.n_columns, self.n_rows) >= 2000:
-            job.side = 512 if self.pair.scaled else 1000
+            job.side = 672 if self.pair.scaled else 1008
         job.down = (self.n_columns + job.side - 1) // job.side
         job.scratch_size = self.working_space(min(job.side, self.n_columns), job.side)
         scratch = np.empty(team_size() * job.scratch_size)

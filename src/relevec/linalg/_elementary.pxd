@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 cdef inline floating exp_parts(floating x, floating* power) noexcept nogil:
     """Return the tail and set power = 2^k, for x <= 0. Below the normal range, power is 0."""
-    cdef floating shifted, k, r, series, lowest
+    cdef floating shifted, k, r, square, series, lowest
     cdef uint64_t wide
     cdef uint32_t narrow
     # Adding 1.5 × 2^(mantissa bits) rounds to an integer, which the low bits then hold.
@@ -24,8 +24,9 @@ cdef inline floating exp_parts(floating x, floating* power) noexcept nogil:
         memcpy(&wide, &shifted, 8)
         wide = (wide + 1023) << 52
         memcpy(power, &wide, 8)
-        series = 1.0 / 5040 + r * (1.0 / 40320 + r * (1.0 / 362880 + r * (
-            1.0 / 3628800 + r * (1.0 / 39916800 + r * (1.0 / 479001600)))))
+        square = r * r
+        series = ((1.0 / 5040 + r * (1.0 / 40320)) + square * (1.0 / 362880 + r * (1.0 / 3628800))
+                  + square * square * (1.0 / 39916800 + r * (1.0 / 479001600)))
     else:
         lowest = -87.0
         r = lowest if x < lowest else x
@@ -37,9 +38,12 @@ cdef inline floating exp_parts(floating x, floating* power) noexcept nogil:
         memcpy(power, &narrow, 4)
         series = <float>(1.0 / 5040)
     power[0] = 0 if x < lowest else power[0]
-    series = <floating>(1.0 / 120) + r * (<floating>(1.0 / 720) + r * series)
-    series = <floating>(1.0 / 6) + r * (<floating>(1.0 / 24) + r * series)
-    return r + r * r * (<floating>0.5 + r * series)
+    # Terms are paired, as in Estrin's scheme, since one long chain leaves the CPU waiting.
+    square = r * r
+    series = (<floating>(1.0 / 6) + r * <floating>(1.0 / 24)
+              + square * (<floating>(1.0 / 120) + r * <floating>(1.0 / 720))
+              + square * square * series)
+    return r + square * (<floating>0.5 + r * series)
 
 
 cdef inline floating exp_nonpositive(floating x) noexcept nogil:

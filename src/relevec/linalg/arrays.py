@@ -26,8 +26,10 @@ def as_real(values: ArrayLike, name: str, keep: tuple[DTypeLike, ...] = ()) -> F
 
 
 def require_finite(array: Floats, name: str) -> None:
-    # Unlike isfinite, the extremes need no array of the input's size.
-    if array.size and not (np.isfinite(array.min()) and np.isfinite(array.max())):
+    # Unlike isfinite, these need no array of the input's size. The sum alone may overflow.
+    if np.isfinite(np.einsum(array, range(array.ndim), [])):
+        return
+    if not (np.isfinite(array.min()) and np.isfinite(array.max())):
         raise ValueError(f"{name} contains NaN or infinity.")
 
 
