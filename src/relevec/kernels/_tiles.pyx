@@ -224,7 +224,7 @@ cdef class KernelDesign(Design):
         job.pair, job.out = &self.pair, view_of(out)
         job.symmetric = symmetric and self.n_columns == self.n_rows
         # With many features GEMM dominates, and larger tiles pack each point less often.
-        job.side = 256
+        job.side = 256 if self.n_columns * self.n_rows > 2e6 else 128
         if self.entry_flops > 200 and min(self.n_columns, self.n_rows) >= 2000:
             job.side = 672 if self.pair.scaled else 1008
         job.down = (self.n_columns + job.side - 1) // job.side

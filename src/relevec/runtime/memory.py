@@ -6,6 +6,10 @@ import numpy as np
 COLUMN_CACHE_BYTES = 512 * 2**20
 BLAS_INT_MAX = 2**31 - 1
 
+# glibc gives freed memory back to the system once it exceeds twice the largest block ever freed,
+# and faulting it in again is a sixth of a small fit. This block is never touched, so it is free.
+np.empty(30 * 2**20, np.uint8)
+
 
 def require_memory(n_bytes: float, job: str, remedy: str) -> None:
     """Raise MemoryError, with the size and the remedy, unless `n_bytes` can be had."""

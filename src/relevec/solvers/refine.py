@@ -64,7 +64,7 @@ class Refiner:
             quadratic, n_active = self._expand(), len(self._model.positions)
             alpha = self._spread(self._model.posterior.alpha, np.inf)
             # Growing by half at a time keeps the quadratic near the truth.
-            ascent = self._ascend(quadratic, alpha, n_active + max(8, n_active // 2))
+            ascent = self._ascend(quadratic, alpha, n_active + max(16, n_active // 2))
             if not ascent.n_moves and quadratic.likelihood is self._model.posterior.likelihood:
                 return
             gain = self._step(quadratic.likelihood, alpha, ascent)
@@ -107,7 +107,7 @@ class Refiner:
         ascent = Ascent(quadratic.cross, quadratic.linear, alpha, self.prices, fixed)
         # An exchange is a long step, which only an exact quadratic can be trusted with.
         exchange = isinstance(quadratic.likelihood, Gaussian)
-        ascent.run(0.5 * self.tol, max_active, 20 * self.columns.size, exchange)
+        ascent.run(0.4 * self.tol, max_active, 20 * self.columns.size, exchange)
         return ascent
 
     def _evaluate(self, likelihood: OneOutput, alpha: Floats, weights: Floats) -> _Model:

@@ -27,6 +27,11 @@ class Trials:
     decisive: bool = False  # once true, trials come first and get larger working sets
     gained_since: float = np.inf  # by single moves
 
+    @property
+    def breadth(self) -> float:
+        """How many columns a trial should get for their novelty, for each useful one."""
+        return 2.5 if self.decisive else 1.5 if self.paying else 0.5
+
     def due(self, function: Function, scores: Scores, ending: bool, sampled: bool) -> bool:
         if self.paying:
             return True

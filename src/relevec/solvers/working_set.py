@@ -203,10 +203,13 @@ class _Search:
         if not (may_climb or trial_is_due):
             return None
 
-        breadth = 0.5 if not trial_is_due else 2.5 if trials.decisive else 1.5
+        breadth = trials.breadth if trial_is_due else 0.5
         newcomers = self.selector.newcomers(function, scores, gains, breadth)
         refiner = self._refiner(k, newcomers, given, prices)
-        budget, enough = self.max_iter - track.n_iter, max(self.little / self.unit**0.25, 0.1 * gap)
+        budget, enough = (
+            self.max_iter - track.n_iter,
+            max(self.little / self.unit**0.25, 0.25 * gap),
+        )
         trial_first = trials.paying and trials.decisive
         if may_climb and not trial_first:
             refiner.climb(enough, budget)
