@@ -99,7 +99,7 @@ SCALING = {
     "SVR": partial(svr, 0.1),
     "Nystroem": partial(nystroem, 0.1, 1),
 }
-ROWS = 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000
+ROWS = 1000, 3000, 10_000, 30_000, 100_000, 1_000_000
 
 
 def _fit_friedman(name, rows):

@@ -111,8 +111,7 @@ def test_softmax_is_at_its_joint_mode_and_classes_share_vectors():
     assert used.any(axis=0).all() and used.sum() > used.shape[1]
 
 
-@pytest.mark.parametrize("exchange", [False, True])
-def test_rank_one_updates_track_the_exact_evidence(exchange):
+def test_rank_one_updates_track_the_exact_evidence():
     rng = np.random.default_rng(0)
     X = rng.uniform(-3, 3, (150, 2))
     phi = np.c_[np.ones(150), plain_gram(X, X[:60], "rbf", 0.5)]
@@ -127,7 +126,7 @@ def test_rank_one_updates_track_the_exact_evidence(exchange):
 
     start = np.r_[0, np.ones(20), np.full(40, np.inf)]
     ascent = Ascent(G, b, start, price, 1)
-    ascent.run(1e-3, 61, 10_000, exchange)
+    ascent.run(1e-3, 61, 10_000)
     value, weights = exact(ascent.alpha)
     assert ascent.n_moves > 30
     assert_allclose(ascent.gain, value - exact(start)[0], rtol=1e-7)

@@ -24,10 +24,15 @@ from relevec.runtime._team cimport check_interrupt
 # A basis with less of its curvature left than this is, to rounding, in the active span.
 cdef double INDEPENDENCE = 1e-11
 
+cdef enum Action:
+    ADD
+    REESTIMATE
+    DELETE
+
 cdef struct Move:
     double gain
-    Py_ssize_t leaving  # a row to delete first, or -1
-    Py_ssize_t column  # a basis to give its best precision, or -1
+    Action action
+    Py_ssize_t position  # the basis to add, or the row to change
 
 
 cdef inline double worth(double x) noexcept nogil:
@@ -160,10 +165,8 @@ cdef class Ascent:
         self.active[m] = j
         self.n_active += 1
 
-    cdef void reestimate(self, Py_ssize_t j) noexcept nogil:
-        cdef Py_ssize_t k = 0
-        while self.active[k] != j:
-            k += 1
+    cdef void reestimate(self, Py_ssize_t k) noexcept nogil:
+        cdef Py_ssize_t j = self.active[k]
         cdef double variance = self.table[k * self.size + j]
         cdef double s = 1 / variance - self.precision[j], q = self.value[j] / variance
         cdef double alpha = s / (q * q / s - 1), change = alpha - self.precision[j]
@@ -180,9 +183,9 @@ cdef class Ascent:
         cdef double share = 1 - self.precision[j] * variance
         return worth(weight * weight / (variance * share)) if share > 0 else 0
 
-    cdef Move best_single(self, bint may_add) noexcept nogil:
+    cdef Move best_move(self, bint may_add) noexcept nogil:
         cdef Py_ssize_t i, j, k, p = self.size
-        cdef Move move = Move(0, -1, -1)
+        cdef Move move = Move(0, ADD, 0)
         cdef double gain, held, variance, q, bar
         for k in range(self.n_active):
             j = self.active[k]
@@ -192,10 +195,9 @@ cdef class Ascent:
             held = self.held(j, variance, self.value[j])
             gain = self.best(j, variance, self.value[j])
             if gain <= self.price[j]:
-                # Dropping an idle basis is never refused for being a small gain.
-                return Move(INFINITY, k, -1)
+                return Move(self.price[j] - held, DELETE, k)
             if gain - held > move.gain:
-                move = Move(gain - held, -1, j)
+                move = Move(gain - held, REESTIMATE, k)
         if may_add:
             for i in range(p):
                 # worth(x) < (x − 1) / 2 spares most candidates their logarithm.
@@ -203,71 +205,30 @@ cdef class Ascent:
                 if self.spare[i] > self.floor[i] and q * q > bar * self.spare[i]:
                     gain = worth(q * q / self.spare[i]) - self.price[i]
                     if gain > move.gain:
-                        move = Move(gain, -1, i)
+                        move = Move(gain, ADD, i)
         return move
 
-    cdef Move best_exchange(self, Py_ssize_t k) noexcept nogil:
-        """Delete row k, and then add one basis or let an active one take its place."""
-        cdef Py_ssize_t i, other, p = self.size, j = self.active[k]
-        cdef const double* row = self.table + k * p
-        cdef double inverse = 1 / row[j], shift = self.value[j] * inverse
-        cdef double loss = self.held(j, row[j], self.value[j]) - self.price[j]
-        cdef double s, q, gain, variance, bar = 1 + 2 * loss
-        cdef Move move = Move(0, k, -1)
-        for i in range(p):
-            s, q = self.spare[i] + inverse * row[i] * row[i], self.value[i] + shift * row[i]
-            if q * q > bar * s and s > self.floor[i]:
-                gain = worth(q * q / s) - self.price[i] - loss
-                if gain > move.gain:
-                    move.gain, move.column = gain, i
-        for other in range(self.n_active):
-            i = self.active[other]
-            variance = self.table[other * p + i]
-            s, q = variance - inverse * row[i] * row[i], self.value[i] - shift * row[i]
-            if other != k and i >= self.n_fixed and 0 < s < 0.7 * variance:
-                gain = self.best(i, s, q) - self.held(i, s, q) - loss
-                if gain > move.gain:
-                    move.gain, move.column = gain, i
-        return move
-
-    cdef void make(self, Move move) noexcept nogil:
-        cdef Py_ssize_t j
-        if move.gain == INFINITY:
-            j = self.active[move.leaving]
-            move.gain = self.price[j] - self.held(
-                j, self.table[move.leaving * self.size + j], self.value[j])
-        if move.leaving >= 0:
-            self.delete(move.leaving)
-        if move.column >= 0 and self.precision[move.column] == INFINITY:
-            self.add(move.column)
-        elif move.column >= 0:
-            self.reestimate(move.column)
-        self.gain += move.gain
-        self.n_moves += 1
-
-    cdef int climb(self, double tol, Py_ssize_t max_active, Py_ssize_t max_moves,
-                   bint exchange) except -1 nogil:
-        cdef Py_ssize_t k = 0, untried = self.n_active
+    cdef int climb(self, double tol, Py_ssize_t max_active, Py_ssize_t max_moves) except -1 nogil:
         cdef Move move
         while self.n_moves < max_moves:
             check_interrupt()
-            move = self.best_single(self.n_active < max_active)
-            while move.gain <= tol:
-                if untried == 0 or not exchange:
-                    return 0
-                k, untried = (k + 1) % self.n_active, untried - 1
-                if self.active[k] >= self.n_fixed:
-                    move = self.best_exchange(k)
-            if not move.gain > tol:
-                return 0
-            self.make(move)
-            untried = self.n_active
+            move = self.best_move(self.n_active < max_active)
+            if move.action == DELETE:
+                self.delete(move.position)
+            elif not move.gain > tol:
+                break
+            elif move.action == ADD:
+                self.add(move.position)
+            else:
+                self.reestimate(move.position)
+            self.gain += move.gain
+            self.n_moves += 1
         return 0
 
-    def run(self, double tol, Py_ssize_t max_active, Py_ssize_t max_moves, bint exchange):
-        """Make the best move while it gains more than `tol`, then, if asked, exchanges."""
+    def run(self, double tol, Py_ssize_t max_active, Py_ssize_t max_moves):
+        """Make the best move while it gains more than `tol`. Idle bases are always deleted."""
         with nogil:
-            self.climb(tol, max_active, max_moves, exchange)
+            self.climb(tol, max_active, max_moves)
 
     def weights(self):
         """Return w, with zeros for the inactive bases."""

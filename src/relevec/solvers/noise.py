@@ -90,10 +90,10 @@ def held_out_noise(likelihood: Gaussian, basis: Basis, function: Function) -> fl
         optimism = 0.25 * len(function.columns) / basis.n_rows  # features paid a high price
     total = np.average(errors**2, weights=weights) * np.exp(OPTIMISM * optimism)
     if chosen.mean() >= CROWDED and 20 <= basis.n_rows <= DENSE_LIMIT:
-        # A sparse model errs a little more than a dense one, and at least a little more
-        # than it seems to.
+        # A sparse model errs a little more than a dense one, unless its own errors rule that out.
         dense = 1.1 * _tail_variance(_ridge_errors(basis.keep_matrix(), likelihood.targets))
-        total = max(dense, _tail_variance(errors) * np.exp(0.5 * OPTIMISM * optimism))
+        own = _tail_variance(errors) * np.exp(np.array([0.5, 2.5]) * OPTIMISM * optimism)
+        total = np.clip(dense, *own)
     usual = 0 if chosen.all() else np.median((spread / (1 - leverage))[~chosen])
     unseen = max(total - usual, min(total, likelihood.noise / weights.mean()))
 

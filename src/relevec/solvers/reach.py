@@ -18,7 +18,7 @@ def find_reach(basis: Basis, dice: Dice, n_vectors: int) -> tuple[Indices, Float
     Return None unless k(x, x) is constant: other columns grow with distance by themselves.
     """
     rank = max(48, n_vectors)
-    pool = np.sort(smallest(dice.roll(), max(1000, 4 * rank)))
+    pool = np.sort(smallest(dice.roll(), max(500, 4 * rank)))
     landmarks = Landmarks(basis, pool, lambda: dice.roll()[pool])
     if not landmarks.residual.min() > (1 - 1e-6) * landmarks.size:
         return None

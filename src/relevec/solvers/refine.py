@@ -10,7 +10,7 @@ import numpy as np
 
 from relevec.linalg.arrays import Floats, Indices
 from relevec.posterior.laplace import Posterior
-from relevec.posterior.likelihoods import Gaussian, OneOutput
+from relevec.posterior.likelihoods import OneOutput
 from relevec.solvers._ascent import Ascent
 from relevec.solvers.columns import ColumnSet
 from relevec.solvers.damping import SHORTEN, Caution, part_way
@@ -105,9 +105,7 @@ class Refiner:
     def _ascend(self, quadratic: Quadratic, alpha: Floats, max_active: int) -> Ascent:
         fixed = self.columns.intercept
         ascent = Ascent(quadratic.cross, quadratic.linear, alpha, self.prices, fixed)
-        # An exchange is a long step, which only an exact quadratic can be trusted with.
-        exchange = isinstance(quadratic.likelihood, Gaussian)
-        ascent.run(0.4 * self.tol, max_active, 20 * self.columns.size, exchange)
+        ascent.run(0.6 * self.tol, max_active, 20 * self.columns.size)
         return ascent
 
     def _evaluate(self, likelihood: OneOutput, alpha: Floats, weights: Floats) -> _Model:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from relevec.posterior.likelihoods import Gaussian
 from relevec.solvers.problem import Function
 from relevec.solvers.sweep import Scores
 
@@ -15,8 +16,9 @@ PARALLEL = 0.03  # the median novelty of candidates below which they are nearly 
 
 
 def _notable_gain(function: Function) -> float:
-    """In nats: about what lowers a regression's error by 2%."""
-    return max(5.0, 0.04 * function.posterior.mode.loss)
+    """In nats: about what lowers a regression's error by 7%, or a log-loss by 4%."""
+    share = 0.15 if isinstance(function.posterior.likelihood, Gaussian) else 0.04
+    return max(5.0, share * function.posterior.mode.loss)
 
 
 @dataclass(eq=False)
@@ -24,13 +26,13 @@ class Trials:
     """The record of one latent function's trials."""
 
     paying: bool
-    decisive: bool = False  # once true, trials come first and get larger working sets
+    decisive: bool = False  # the last one gained so much that the next comes before single moves
     gained_since: float = np.inf  # by single moves
 
     @property
     def breadth(self) -> float:
         """How many columns a trial should get for their novelty, for each useful one."""
-        return 2.5 if self.decisive else 1.5 if self.paying else 0.5
+        return 2.0 if self.decisive else 1.5 if self.paying else 0.5
 
     def due(self, function: Function, scores: Scores, ending: bool, sampled: bool) -> bool:
         if self.paying:
@@ -41,6 +43,6 @@ class Trials:
         return sampled or len(function.columns) < 3 or float(np.median(scores.novelty)) < PARALLEL
 
     def record(self, function: Function, gain: float) -> None:
-        self.decisive |= gain > 5 * _notable_gain(function)
-        self.paying = gain > _notable_gain(function) * (0.5 if self.decisive else 1)
+        self.paying = gain > _notable_gain(function)
+        self.decisive = gain > 3 * _notable_gain(function)
         self.gained_since = 0

@@ -60,8 +60,8 @@ class _Search:
         self.unit = 1.0 if self.selector.exhaustive else basis.n_rows / SMALL
         self.tol = options.tol * self.unit**0.5
         self.little = LITTLE * options.tol * self.unit
-        if isinstance(likelihood, Gaussian) and not self.selector.exhaustive:
-            self.little *= 4  # about 0.2% of the error
+        if isinstance(likelihood, Gaussian):
+            self.little *= 4  # on many rows, about 0.2% of the error
         self.latent: Floats = np.zeros((likelihood.n_outputs, basis.n_rows))
         self.samples: list[RowSample] | None = None
         self.idle_sweeps = 0
@@ -197,7 +197,7 @@ class _Search:
         gains = worth(scores.x) - prices[scores.candidates]
         gap = max(gains.max(), _own_gap(function, np.maximum(prices[function.columns], PRICE)))
         # The margin covers what the last polish of the weights may change.
-        may_climb = gap > 0.8 * self.tol or given is not function.posterior.likelihood
+        may_climb = gap > 0.85 * self.tol or given is not function.posterior.likelihood
         ending = gap < NEAR_THE_END * self.unit or self.idle_sweeps > 0
         trial_is_due = trials.due(function, scores, ending, not self.selector.exhaustive)
         if not (may_climb or trial_is_due):
@@ -210,7 +210,7 @@ class _Search:
             self.max_iter - track.n_iter,
             max(self.little / self.unit**0.25, 0.25 * gap),
         )
-        trial_first = trials.paying and trials.decisive
+        trial_first = trials.decisive
         if may_climb and not trial_first:
             refiner.climb(enough, budget)
         trials.gained_since += refiner.gain
