@@ -1,7 +1,8 @@
-import matplotlib
+import os
+
 from hypothesis import HealthCheck, settings
 
-matplotlib.use("Agg")
+os.environ["MPLBACKEND"] = "Agg"
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -26,9 +26,18 @@ from relevec.estimators.sparse import SparseClassifier, SparseRegressor
 from relevec.kernels.basis import SMALL, Basis, bases_along
 from relevec.kernels.kernel import as_number
 from relevec.linalg.arrays import Floats, Indices, Matrix
-from relevec.runtime.progress import silent
 from relevec.runtime.threads import thread_count, threads
 from relevec.solvers.problem import Options
+
+
+class _Brake:
+    """Stands in for a progress report, to end folds on other threads after Ctrl-C or an error."""
+
+    pulled = False
+
+    def __call__(self, **figures: float) -> None:
+        if self.pulled:
+            raise InterruptedError
 
 
 class _Search(KernelEstimator):
@@ -49,7 +58,8 @@ class _Search(KernelEstimator):
         with self._fitting() as report:
             X, labels = check_input(self, X, y, reset=True)
             training = self._training(X, labels, check_weights(sample_weight, len(labels)))
-            options, grid = self._options(silent), self._grid(training)
+            brake = _Brake()
+            options, grid = self._options(brake), self._grid(training)
             if self.scoring is not None:
                 check_scoring(self, self.scoring)
             folds = make_folds(training, self.cv, groups, options.seed)
@@ -58,9 +68,12 @@ class _Search(KernelEstimator):
                 for fold in folds
             )
             scores = []
-            for fold_scores in self._runner(training)(jobs):
-                scores.append(fold_scores)
-                report(best_score=np.mean(scores, axis=0).max())
+            try:
+                for fold_scores in self._runner(training)(jobs):
+                    scores.append(fold_scores)
+                    report(best_score=np.mean(scores, axis=0).max())
+            finally:
+                brake.pulled = True
             self._record(grid, np.array(scores))
             with threads(self.n_threads):
                 self._fit(training, replace(options, report=report))

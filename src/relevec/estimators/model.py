@@ -60,7 +60,7 @@ class Model:
 
     def means(self, X: Matrix) -> Floats:
         """Return the latent values, shape (functions, rows)."""
-        return _finite(self.centres.design(X).combine(self.weights[:, 1:]) + self.weights[:, :1])
+        return _finite(self.design(X).combine(self.weights))
 
     def moments(self, X: Matrix) -> tuple[Floats, Floats]:
         """Return the latent values' means and variances."""

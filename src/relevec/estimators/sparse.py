@@ -196,9 +196,10 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
             raise ValueError("Ask for at most one of return_std and return_cov.")
         with threads(self.n_threads):
             X, model = self._checked(X), self._model
-            mean = model.means(X)[0]
             if return_std:
-                return mean, np.sqrt(model.moments(X)[1][0] + self.noise_variance_)
+                means, variances = model.moments(X)
+                return means[0], np.sqrt(variances[0] + self.noise_variance_)
+            mean = model.means(X)[0]
             if not return_cov:
                 return mean
             require_memory(

@@ -1,5 +1,7 @@
 """Refuse a job that cannot fit before it starts."""
 
+import os
+
 import numpy as np
 
 # Columns of the design are kept between passes only while they take less than this.
@@ -15,10 +17,11 @@ def require_memory(n_bytes: float, job: str, remedy: str) -> None:
     """Raise MemoryError, with the size and the remedy, unless `n_bytes` can be had."""
     if n_bytes < 2**26:
         return
-    import psutil  # only large jobs pay for the import
-
     try:
-        if n_bytes > psutil.virtual_memory().available:
+        # Windows refuses what it cannot back; other systems may promise more than they have.
+        if os.name == "posix" and n_bytes > os.sysconf("SC_PHYS_PAGES") * os.sysconf(
+            "SC_PAGE_SIZE"
+        ):
             raise MemoryError
         np.empty(int(n_bytes), np.uint8)  # untouched pages are free, but count against ulimit
     except MemoryError:

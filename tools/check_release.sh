@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Build the sdist and a portable wheel from the last commit into dist/. Install each, and a git
+# URL, into fresh environments outside the checkout, and run the main job there. Then test the
+# wheel on the oldest declared dependencies, and on each further interpreter named.
+#
+#     tools/check_release.sh [path/to/newer/python ...]
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+python3 -m venv tools
+tools/bin/pip install --quiet build auditwheel patchelf uv
+export PATH="$work/tools/bin:$PATH"
+
+# check NAME PYTHON WHAT_TO_INSTALL...
+check() {
+    echo "== $1"
+    uv venv --quiet --python "$2" "$1"
+    uv pip install --quiet --python "$1" "${@:3}"
+    "$1/bin/python" "$root/examples/quickstart.py"
+}
+
+# The tests that need no optional dependency.
+core_tests() {
+    uv pip install --quiet --python "$1" pytest hypothesis pandas psutil
+    uv pip list --quiet --python "$1" | grep -E '^(numpy|scipy|scikit-learn) '
+    "$1/bin/pytest" -q -p no:cacheprovider "$root"/tests/{linalg,kernels,posterior,solvers} \
+        "$root"/tests/estimators/test_{inputs,classifiers,regressors}.py \
+        "$root"/tests/export/test_storage.py | tail -n 15
+}
+
+python -m build --sdist --outdir "$root/dist" "$root" > build.log
+sdist=$(ls -t "$root"/dist/*.tar.gz | head -n 1)
+uv build --quiet --wheel --python python3 -C setup-args=-Dopenmp=enabled --out-dir plain "$sdist"
+auditwheel repair --wheel-dir "$root/dist" plain/*.whl 2>> build.log
+wheel=$(ls -t "$root"/dist/*abi3*.whl | head -n 1)
+python -m zipfile --list "$wheel" > contents
+for file in py.typed cython_api.pxd _tiles.pyi libgomp; do grep -q "$file" contents; done
+echo "built $(basename "$sdist") and $(basename "$wheel")"
+
+check wheel python3 "$wheel"
+check oldest python3 "$wheel" numpy==1.26.0 scipy==1.13.0 scikit-learn==1.6.0 joblib==1.4.0
+core_tests oldest
+for python in "$@"; do
+    name=$("$python" --version | tr -d ' ')
+    check "$name" "$python" "$wheel"
+    core_tests "$name"
+done
+check sdist python3 "$sdist"
+check git-without-openmp python3 -C setup-args=-Dopenmp=disabled "relevec @ git+file://$root"
