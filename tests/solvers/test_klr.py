@@ -73,7 +73,8 @@ def test_nystrom_is_logistic_regression_on_its_features(n_classes):
     assert_allclose(model.predict_proba(X), expected, atol=3e-3)
 
 
-def test_the_chosen_rank_loses_nothing():
+def test_the_chosen_rank_loses_nothing(monkeypatch):
+    monkeypatch.setattr("relevec.estimators.klr.EXACT_ROWS", 6000)
     X, y = make_classification(9000, 6, n_informative=5, n_redundant=0, random_state=0)
     auto, exact = (KLR(n_components=rank).fit(X[:6500], y[:6500]) for rank in ("auto", None))
     assert 256 <= auto.n_components_ <= 2048

@@ -20,7 +20,7 @@ from relevec.solvers.coordinate import fit_coordinate
 from relevec.solvers.klr_nystrom import NystromSolver
 from relevec.solvers.problem import DenseFit, Options
 
-EXACT_ROWS = 6000  # up to here n_components="auto" is exact, with a kernel matrix of 275 MiB
+EXACT_ROWS = 12_000  # up to here n_components="auto" is exact, with a kernel matrix of 1.1 GiB
 
 
 class KernelLogistic(Classifier, KernelEstimator):
@@ -111,7 +111,7 @@ class KernelLogisticRegression(KernelLogistic):
         no penalty and no intercept, and ignores `C`, `fit_intercept`, `n_components` and `tol`.
     n_components : "auto", int or None, default="auto"
         None is exact, and an integer is the most Nystrom landmarks to use. "auto" is exact up
-        to 6,000 distinct rows, and beyond them doubles the rank until the fit stops improving.
+        to 12,000 distinct rows, and beyond them doubles the rank until the fit stops improving.
     learning_rate : float, optional
         For "coordinate". By default each row gets a rate that cannot raise the loss.
     tol : float, optional
