@@ -24,7 +24,8 @@ check() {
 
 # The tests that need no optional dependency.
 core_tests() {
-    uv pip install --quiet --python "$1" pytest hypothesis pandas psutil
+    uv pip freeze --quiet --python "$1" | grep -v relevec > installed.txt
+    uv pip install --quiet --python "$1" --constraint installed.txt pytest hypothesis pandas psutil
     uv pip list --quiet --python "$1" | grep -E '^(numpy|scipy|scikit-learn) '
     "$1/bin/pytest" -q -p no:cacheprovider "$root"/tests/{linalg,kernels,posterior,solvers} \
         "$root"/tests/estimators/test_{inputs,classifiers,regressors}.py \

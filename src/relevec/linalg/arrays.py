@@ -27,7 +27,7 @@ def as_real(values: ArrayLike, name: str, keep: tuple[DTypeLike, ...] = ()) -> F
 
 def require_finite(array: Floats, name: str) -> None:
     # Unlike isfinite, these need no array of the input's size. The sum alone may overflow.
-    if np.isfinite(np.einsum(array, list(range(array.ndim)), [])):
+    if np.isfinite(np.einsum("ij"[: array.ndim] + "->", array)):
         return
     if not (np.isfinite(array.min()) and np.isfinite(array.max())):
         raise ValueError(f"{name} contains NaN or infinity.")
