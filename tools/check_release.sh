@@ -18,15 +18,15 @@ export PATH="$work/tools/bin:$PATH"
 check() {
     echo "== $1"
     uv venv --quiet --python "$2" "$1"
-    uv pip install --quiet --python "$1" "${@:3}"
+    uv pip install --quiet --python "$1/bin/python" "${@:3}"
     "$1/bin/python" "$root/examples/quickstart.py"
 }
 
 # The tests that need no optional dependency.
 core_tests() {
-    uv pip freeze --quiet --python "$1" | grep -v relevec > installed.txt
-    uv pip install --quiet --python "$1" --constraint installed.txt pytest hypothesis pandas psutil
-    uv pip list --quiet --python "$1" | grep -E '^(numpy|scipy|scikit-learn) '
+    uv pip freeze --quiet --python "$1/bin/python" | grep -v relevec > installed.txt
+    uv pip install --quiet --python "$1/bin/python" --constraint installed.txt pytest hypothesis pandas psutil
+    uv pip list --quiet --python "$1/bin/python" | grep -E '^(numpy|scipy|scikit-learn) '
     "$1/bin/pytest" -q -p no:cacheprovider "$root"/tests/{linalg,kernels,posterior,solvers} \
         "$root"/tests/estimators/test_{inputs,classifiers,regressors}.py \
         "$root"/tests/export/test_storage.py | tail -n 15
