@@ -42,7 +42,7 @@ for file in py.typed cython_api.pxd _tiles.pyi libgomp; do grep -q "$file" conte
 echo "built $(basename "$sdist") and $(basename "$wheel")"
 
 check wheel python3 "$wheel"
-check oldest python3 "$wheel" numpy==1.26.0 scipy==1.13.0 scikit-learn==1.6.0 joblib==1.4.0
+check oldest python3 "$wheel" numpy==1.26.4 scipy==1.13.0 scikit-learn==1.6.0 joblib==1.4.0
 core_tests oldest
 for python in "$@"; do
     name=$("$python" --version | tr -d ' ')
