@@ -56,13 +56,6 @@ cdef inline void syrk(bint transpose, Py_ssize_t size, Py_ssize_t inner, floatin
         blas.ssyrk(b"L", &op, &n, &k, &alpha, <float*>a, &la, &beta, c, &lc)
 
 
-cdef inline void ger(Py_ssize_t rows, Py_ssize_t columns, double alpha, const double* x,
-                     const double* y, double* a, Py_ssize_t lda) noexcept nogil:
-    """a += alpha x y'."""
-    cdef int m = <int>columns, n = <int>rows, ld = <int>lda, one = 1
-    blas.dger(&m, &n, &alpha, <double*>y, &one, <double*>x, &one, a, &ld)
-
-
 cdef inline floating dot(Py_ssize_t size, const floating* x, const floating* y) noexcept nogil:
     # Four running sums, which the compiler may keep in one vector.
     cdef Py_ssize_t i
