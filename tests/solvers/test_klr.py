@@ -13,6 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
 from relevec import KernelLogisticRegression as KLR
+from relevec.solvers.klr_preconditioners import Direct
 
 
 def logistic_regression(C, **options):
@@ -60,6 +61,17 @@ def test_exact_fits_are_stationary(n_classes, C):
     assert model.n_components_ is None
     assert np.abs(gap @ plain_gram(X, X, "rbf", model.gamma_)).max() < 1e-3
     assert np.abs(residual.sum(axis=1)).max() < 1e-3
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_the_direct_preconditioner_inverts_the_hessian(intercept):
+    rng, X = np.random.default_rng(0), moons(40)[0]
+    K, rows, curvature = plain_gram(X, X, "rbf", 1.0), np.arange(5, 35), np.zeros(40)
+    curvature[rows] = rng.uniform(0.001, 0.25, 30)
+    theta = np.r_[0.7 * intercept, rng.normal(size=40)]
+    pull = curvature * (theta[0] + K @ theta[1:])
+    gradient = np.r_[pull.sum() * intercept, pull + 1e-3 * theta[1:]]
+    assert_allclose(Direct(K, rows, curvature, 1e-3, intercept)(gradient[None])[0], theta, 1e-7)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

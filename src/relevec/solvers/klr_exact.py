@@ -1,7 +1,6 @@
 """Exact kernel logistic regression: minimise Σ loss(b + Ka) + λ/2 a'Ka, with λ = 1 / C.
 
-A row of θ is [b, a], with inner product b b' + a'Ka'. The preconditioner inverts the Hessian
-exactly on the span of some landmarks, and takes it to be λ on the rest.
+A row of θ is [b, a], with inner product b b' + a'Ka'.
 """
 
 import numpy as np
@@ -10,13 +9,15 @@ from relevec.kernels.basis import Basis
 from relevec.kernels.kernel import Kernel
 from relevec.kernels.landmarks import Landmarks
 from relevec.linalg._design import StoredDesign
-from relevec.linalg._factor import Factor, factor_of
 from relevec.linalg.arrays import Floats, blocks
 from relevec.posterior.likelihoods import Bernoulli, Expansion, Softmax
 from relevec.posterior.newton_cg import minimise
 from relevec.runtime.memory import require_memory
+from relevec.solvers.klr_preconditioners import Direct, LowRank
 from relevec.solvers.problem import DenseFit, Options
 from relevec.solvers.sampling import Dice
+
+DIRECT_ROWS = 8000  # the largest direct factor, of 0.5 GiB
 
 
 def indefinite_kernel() -> ValueError:
@@ -28,15 +29,10 @@ def indefinite_kernel() -> ValueError:
 
 def require_room(n_rows: int) -> None:
     require_memory(
-        8 * n_rows * (n_rows + 4000.0),
+        8.0 * (n_rows**2 + max(4000 * n_rows, min(n_rows, DIRECT_ROWS) ** 2)),
         f"Exact kernel logistic regression on {n_rows:,} rows",
         "Use n_components='auto', or an integer rank.",
     )
-
-
-def across_classes(theta: Floats) -> Floats:
-    """Remove what all classes share, which softmax ignores and the penalty sets to zero."""
-    return theta - theta.mean(axis=0) if len(theta) > 1 else theta
 
 
 class ExactSolver:
@@ -51,14 +47,17 @@ class ExactSolver:
         if not isinstance(basis.kernel, Kernel):
             self._require_symmetry()
         self.theta: Floats = np.zeros((likelihood.n_outputs, basis.n_rows + 1))
-        self.penalty = np.nan
-        self.factors: list[Factor] = []
-        self._prepared_for: Floats | None = None
+        self.penalty, self.cg_steps = np.nan, 0.0
+        self.inverse: LowRank | Direct
 
     def solve(self, C: float) -> DenseFit:
-        self.penalty, self._prepared_for = 1 / C, None
-        self._cover()
-        options = self.options
+        weaker, self.penalty, options = self.penalty >= 1 / C, 1 / C, self.options
+        if weaker and isinstance(self.inverse, Direct):
+            self.cg_steps = np.inf  # so that it is factorised again at once
+        else:
+            self._cover()
+            self.inverse = LowRank(self.landmarks, self.penalty, options.intercept)
+            self.cg_steps = 0
         minimum = minimise(
             self,
             self.likelihood,
@@ -91,10 +90,6 @@ class ExactSolver:
         landmarks.grow(most, 0, enough)
         if landmarks.indefinite:
             raise indefinite_kernel()
-        features = np.vstack(
-            [np.full(len(weights), 1.0 * self.options.intercept), landmarks.features]
-        )
-        self.features, self.whitener = StoredDesign(features), landmarks.whitener()
 
     def image(self, theta: Floats) -> Floats:
         coefficients = theta[:, 1:]
@@ -114,26 +109,21 @@ class ExactSolver:
         return np.hstack([np.zeros((len(theta), 1)), self.penalty * theta[:, 1:]])
 
     def prepare(self, expansion: Expansion) -> None:
+        """Factorise directly whenever CG has cost as much as that would."""
         curvature = expansion.curvature
-        if has_moved(curvature, self._prepared_for):
-            prior = np.full(self.features.n_columns, self.penalty)
-            prior[0] = not self.options.intercept
-            self.factors = [factor_of(self.features.cross(row), prior) for row in curvature]
-            self._prepared_for = curvature
+        rows = np.flatnonzero(curvature[0] * self.landmarks.size > 0.01 * self.penalty)
+        # A CG step waits on memory, so each kernel entry costs about 30 operations.
+        price = max(12, len(rows) ** 3 / 3 / (30 * self.matrix.size))
+        if len(curvature) == 1 and 0 < len(rows) <= DIRECT_ROWS and self.cg_steps > price:
+            del self.inverse  # never hold two
+            self.inverse, self.cg_steps = (
+                Direct(self.matrix, rows, curvature[0], self.penalty, self.options.intercept),
+                0,
+            )
+        elif isinstance(self.inverse, LowRank):
+            self.inverse.prepare(curvature)
+            self.cg_steps = 0
 
     def precondition(self, gradient: Floats) -> Floats:
-        gradient = across_classes(gradient)
-        spanned = self.features.correlate(gradient[:, 1:])
-        spanned[:, 0] = gradient[:, 0]
-        solved = np.array([f.solve(row) for f, row in zip(self.factors, spanned, strict=True)])
-        step = gradient / self.penalty
-        step[:, 0] = solved[:, 0]
-        step[:, 1 + self.landmarks.pivots] += (solved - spanned / self.penalty)[
-            :, 1:
-        ] @ self.whitener
-        return across_classes(step)
-
-
-def has_moved(curvature: Floats, earlier: Floats | None) -> bool:
-    """Whether a preconditioner made for the earlier curvature is due to be made again."""
-    return earlier is None or np.abs(curvature - earlier).sum() > 0.2 * curvature.sum()
+        self.cg_steps += 1 if isinstance(self.inverse, LowRank) else 2
+        return self.inverse(gradient)

@@ -15,7 +15,8 @@ from relevec.posterior.likelihoods import Bernoulli, Expansion, Softmax
 from relevec.posterior.newton_cg import Minimum, minimise
 from relevec.runtime.memory import require_memory
 from relevec.solvers.columns import cached
-from relevec.solvers.klr_exact import across_classes, has_moved, indefinite_kernel
+from relevec.solvers.klr_exact import indefinite_kernel
+from relevec.solvers.klr_preconditioners import across_classes, has_moved
 from relevec.solvers.problem import DenseFit, Options
 from relevec.solvers.sampling import Dice, blend, sample_rows, smallest
 
