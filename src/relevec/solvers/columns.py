@@ -44,7 +44,9 @@ class ColumnSet:
     def use_sample(self, sample: RowSample | None) -> None:
         """Sum curvature over these rows from now on; None means all."""
         self.sample, self._sample_values = sample, None
-        if sample is not None:
+        if sample is not None and self._values is not None:
+            self._sample_values = StoredDesign(self._values, None, sample.rows).to_array()
+        elif sample is not None:
             self._sample_values = _store(self._computed(None, sample.rows))
         self._unit_cross: Floats | None = None
 

@@ -11,7 +11,7 @@ from relevec.kernels.basis import Basis
 from relevec.linalg.arrays import Floats
 from relevec.posterior.likelihoods import Expansion, Softmax
 from relevec.posterior.newton_cg import minimise
-from relevec.solvers.columns import cached
+from relevec.solvers.columns import ColumnSet
 from relevec.solvers.problem import Function, all_columns
 
 
@@ -20,16 +20,17 @@ class _JointWeights:
 
     def __init__(self, basis: Basis, functions: list[Function]) -> None:
         union = all_columns(functions)
-        design = basis.design(union, None, centre=functions[0].centred, intercept=True)
-        self.design = cached(design)
+        columns = ColumnSet(basis, union, intercept=True, centre=functions[0].centred)
+        self.width = columns.size
         self.functions = functions
         self.places = [
             np.r_[-1, np.searchsorted(union, f.columns)][1 - f.intercept :] + 1 for f in functions
         ]
+        self.designs = [columns.design(places) for places in self.places]
         self.alpha = self.spread([function.posterior.alpha for function in functions])
 
     def spread(self, vectors: list[Floats]) -> Floats:
-        matrix = np.zeros((len(vectors), self.design.n_columns))
+        matrix = np.zeros((len(vectors), self.width))
         for row, places, vector in zip(matrix, self.places, vectors, strict=True):
             row[places] = vector
         return matrix
@@ -38,10 +39,11 @@ class _JointWeights:
         return theta
 
     def latent(self, theta: Floats, image: Floats) -> Floats:
-        return self.design.combine(theta)
+        parts = zip(self.designs, theta, self.places, strict=True)
+        return np.array([design.combine(row[places]) for design, row, places in parts])
 
     def adjoint(self, values: Floats) -> Floats:
-        return self.design.correlate(values)
+        return self.spread([d.correlate(row) for d, row in zip(self.designs, values, strict=True)])
 
     def prior(self, theta: Floats) -> Floats:
         return self.alpha * theta

@@ -48,6 +48,9 @@ class Sweeper:
         """Score for all functions from the same kernel values. Only s comes from `samples`."""
         if samples is None:
             slopes, spare, total = self._sums(functions, candidates, None)
+        elif self._sampling_is_dearer(functions, samples):
+            every = RowSample(np.arange(self.basis.n_rows), np.ones(self.basis.n_rows))
+            slopes, spare, total = self._sums(functions, candidates, every)
         else:
             design = self.basis.design(candidates, None, centre=self.centre, intercept=False)
             slopes = design.correlate(np.array([f.posterior.mode.residual for f in functions]))
@@ -66,6 +69,14 @@ class Sweeper:
         x = np.divide(slopes * slopes, spare, out=np.zeros(spare.shape), where=usable)
         novelty = np.divide(spare, total, out=np.zeros(spare.shape), where=usable)
         return [Scores(candidates, *arrays) for arrays in zip(x, novelty, strict=True)]
+
+    def _sampling_is_dearer(self, functions: list[Function], samples: list[RowSample]) -> bool:
+        """Each sample needs its own kernel values, while those on all rows are needed anyway."""
+        # In float32 operations, and from the shape alone, so that X's format changes no model.
+        per_entry = 80 + 4 * min(self.basis.X.shape[1], 256)
+        per_row = np.array([2 * len(function.columns) + 10 for function in functions])
+        sizes = np.array([len(sample.rows) for sample in samples])
+        return sizes @ (per_row + per_entry) > self.basis.n_rows * per_row.sum()
 
     def _sums(
         self, functions: list[Function], candidates: Indices, sample: RowSample | None
