@@ -98,7 +98,9 @@ def test_factorisation_properties(n, seed, scale, layout, method, lowest):
     assert_array_equal(np.sort(f.perm), np.arange(n))
     assert_array_equal(f.L, np.tril(f.L))
     assert (f.e >= 0).all() and (np.diag(f.L) > 0).all()
-    assert np.abs(modified[f.perm][:, f.perm] - f.L @ f.L.T).max() <= 1e-13 * np.abs(modified).max()
+    rounding = np.finfo(float).eps * f.e.max()  # of A + E itself, where the two nearly cancel
+    error = np.abs(modified[f.perm][:, f.perm] - f.L @ f.L.T).max()
+    assert error <= 1e-13 * np.abs(modified).max() + rounding
     if lowest > 0:
         assert not f.e.any()
         b = np.random.default_rng(seed).normal(size=(n, 2))
