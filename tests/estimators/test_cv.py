@@ -4,7 +4,7 @@ import pytest
 from distributed import Client, LocalCluster
 from helpers import GRID, TRUTH, moons, output, rms, sinc
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.model_selection import GridSearchCV, KFold
 
 from relevec import RVC, RVCCV, RVR, RVRCV, KernelLogisticRegression, KernelLogisticRegressionCV
@@ -21,7 +21,8 @@ def test_the_result_is_the_plain_estimator_at_the_best_point(search, plain, data
     model = search().fit(*data)
     results = model.cv_results_
     best = results["params"][results["mean_test_score"].argmax()]
-    reference = plain(**best).fit(*data)
+    shared = plain().get_params().keys() & model.get_params().keys()
+    reference = plain(**best, **{name: getattr(model, name) for name in shared}).fit(*data)
     assert model.best_params_ == best == {name: getattr(model, f"{name}_") for name in best}
     assert results["param_gamma"].min() < model.gamma_ < results["param_gamma"].max()
     assert_array_equal(output(model, data[0]), output(reference, data[0]))
@@ -34,6 +35,31 @@ def test_the_default_grid_follows_the_datas_units(search, plain, data):
     assert_allclose(
         search().fit(1e4 * X + 1e9, y).gamma_, 1e-8 * search().fit(X, y).gamma_, rtol=1e-6
     )
+
+
+def test_the_default_grid_ends_where_a_typical_row_has_few_neighbours():
+    X, y = moons(400)
+    crowd = X.copy()
+    crowd[:100] *= 1e-3
+    ends = [RVCCV(gammas=2, cv=2).fit(A, y).cv_results_["param_gamma"][-1] for A in (X, crowd)]
+    eighth = np.sort(euclidean_distances(X, squared=True))[:, 8]
+    assert_allclose(ends, 1 / np.median(eighth), rtol=0.4)
+
+
+@pytest.mark.parametrize("search", [RVCCV, RVRCV, KernelLogisticRegressionCV])
+def test_the_order_of_the_grid_changes_no_score(search):
+    gammas, order = np.array([0.1, 0.5, 2.0, 9.0]), [2, 0, 3, 1]
+    one, other = (
+        search(gammas=grid, cv=2).fit(*moons(80)).cv_results_["mean_test_score"].reshape(4, -1)
+        for grid in (gammas, gammas[order])
+    )
+    assert_array_equal(one[order], other)
+
+
+def test_folds_on_threads_give_the_same_scores():
+    X, y = moons(600)
+    one, two = (RVCCV(gammas=3, n_threads=n).fit(X, y).cv_results_ for n in (1, 2))
+    assert_array_equal(one["mean_test_score"], two["mean_test_score"])
 
 
 def test_a_search_rescues_a_bad_default_gamma():

@@ -16,6 +16,7 @@ from sklearn.model_selection import RepeatedKFold
 
 import relevec
 from relevec import load, save
+from relevec.estimators.state import FORMAT_VERSION
 
 FIXTURES = TESTS / "export" / "version_1"
 LABELS = np.array(["1", 'a "b"\n', "ü*/"], object)
@@ -69,17 +70,27 @@ def test_a_pickle_is_small_and_names_only_the_estimator():
     assert len(blob) < 8000 and blob.count(b"relevec") == 1
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.*[zl]")), ids=lambda path: path.name)
-def test_version_1_still_opens(path):
-    expected = json.loads((FIXTURES / "expected.json").read_text())[path.stem]
+@pytest.mark.parametrize(
+    "path",
+    sorted(FIXTURES.parent.glob("version_*/*.*[zl]")),
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
+def test_every_version_still_opens(path):
+    expected = json.loads((path.parent / "expected.json").read_text())[path.stem]
     model = load(path) if path.suffix == ".npz" else pickle.loads(path.read_bytes())
     X = pd.DataFrame(expected["X"], columns=model.feature_names_in_)
     assert_allclose(output(model, X), expected["output"], rtol=1e-8)
     assert getattr(model, "classes_", np.array([])).tolist() == expected["classes"]
+    parameters = clone(model).get_params()
+    assert {name for name in vars(model) if "_" not in name[0] + name[-1]} == parameters.keys()
+    if path.parent == FIXTURES:
+        assert parameters.get("n_restarts", 0) == 0
 
 
-def test_every_estimator_has_a_version_1_file():
-    assert {path.stem for path in FIXTURES.glob("*.npz")} == {type(m).__name__ for m in MODELS}
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_estimator_has_a_file_of_each_version(version):
+    paths = FIXTURES.parent.glob(f"version_{version}/*.npz")
+    assert {path.stem for path in paths} == {type(m).__name__ for m in MODELS}
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
@@ -105,13 +116,15 @@ def rewritten(path, change):
 
 def test_newer_and_foreign_files(tmp_path):
     def newer(members):
-        text = members["header"].tobytes().replace(b'"format_version": 1', b'"format_version": 2')
+        text = members["header"].tobytes().replace(b'"format_version": 1', b'"format_version": 99')
         members["header"] = np.frombuffer(text, np.uint8)
 
     with pytest.raises(ValueError, match="newer relevec"):
         load(rewritten(tmp_path / "a.npz", newer))
     with pytest.raises(ValueError, match="newer relevec"):
-        relevec.RVR().__setstate__(relevec.RVR().__getstate__() | {"format_version": 2})
+        relevec.RVR().__setstate__(
+            relevec.RVR().__getstate__() | {"format_version": FORMAT_VERSION + 1}
+        )
     with pytest.raises(ValueError, match=r"not a relevec model.*no header"):
         load(rewritten(tmp_path / "a.npz", lambda members: members.pop("header")))
     with pytest.raises(ValueError, match="not a relevec model"):

@@ -111,7 +111,9 @@ def test_softmax_is_at_its_joint_mode_and_classes_share_vectors():
     assert used.any(axis=0).all() and used.sum() > used.shape[1]
 
 
-def test_rank_one_updates_track_the_exact_evidence():
+@pytest.mark.parametrize(("tol", "least_moves"), [(1e-3, 30), (1e-9, 101)])
+def test_rank_one_updates_track_the_exact_evidence(tol, least_moves):
+    """Past 101 moves there is no room for more terms, and the table starts afresh."""
     rng = np.random.default_rng(0)
     X = rng.uniform(-3, 3, (150, 2))
     phi = np.c_[np.ones(150), plain_gram(X, X[:60], "rbf", 0.5)]
@@ -126,9 +128,9 @@ def test_rank_one_updates_track_the_exact_evidence():
 
     start = np.r_[0, np.ones(20), np.full(40, np.inf)]
     ascent = Ascent(G, b, start, price, 1)
-    ascent.run(1e-3, 61, 10_000)
+    ascent.run(tol, 61, 10_000)
     value, weights = exact(ascent.alpha)
-    assert ascent.n_moves > 30
+    assert ascent.n_moves > least_moves
     assert_allclose(ascent.gain, value - exact(start)[0], rtol=1e-7)
     assert_allclose(ascent.weights()[np.isfinite(ascent.alpha)], weights, rtol=1e-6)
 
@@ -136,6 +138,32 @@ def test_rank_one_updates_track_the_exact_evidence():
 def test_a_wide_kernel_finds_its_cancelling_weights():
     X, y = make_friedman1(1400, 5, noise=0.1, random_state=0)
     assert rms(RVR(gamma=0.3).fit(X[:400], y[:400]).predict(X[400:]) - y[400:]) < 0.25
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_flat_kernel_finds_a_boundary_that_no_single_column_hints_at(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1.7, 1.7, (1400, 2))
+    y = X[:, 1] + 0.1 * rng.normal(size=len(X)) > 1.2 * X[:, 0] ** 3 - 1.5 * X[:, 0]
+    assert RVC(gamma=0.03).fit(X[:400], y[:400]).score(X[400:], y[400:]) > 0.93
+
+
+def test_restarts_reach_a_better_optimum_or_leave_the_first():
+    gains = []
+    for seed in range(6):
+        X, y = make_classification(
+            700, 6, n_informative=6, n_redundant=0, class_sep=1.5, flip_y=0, random_state=seed
+        )
+        X = scale(X)
+        plain, model = (RVC(gamma=0.05, n_restarts=n).fit(X, y) for n in (0, 2))
+        gains.append(model.log_evidence_ - plain.log_evidence_)
+        if gains[-1] < 1:
+            assert_allclose(model.predict_proba(X), plain.predict_proba(X), atol=1e-9)
+        K, weights = plain_gram(X, X, "rbf", 0.05), np.r_[model.intercept_, model.dual_coef_[0]]
+        f = weights[0] + K[:, model.relevance_] @ weights[1:]
+        terms = y - expit(f), expit(f) * expit(-f)
+        assert best_move(K, model.relevance_, model.alpha_, weights, *terms)[0] < TOL
+    assert max(gains) > 3
 
 
 def test_sampled_sums_are_unbiased():

@@ -29,7 +29,7 @@ class _FeatureSelector(SparseEstimator):
 class ARDClassifier(SparseClassifier, _FeatureSelector):
     """Sparse Bayesian logistic regression, which selects features or dictionary atoms.
 
-    It has the parameters and attributes of `RVC`, without those about the kernel.
+    It has the parameters and attributes of `RVC`, without `n_restarts` and the kernel's.
     `relevance_` holds the selected columns, and `coef_` has shape (1 or n_classes, n_features).
     The units of each column do not matter.
     """
@@ -54,7 +54,7 @@ class ARDClassifier(SparseClassifier, _FeatureSelector):
 class ARDRegressor(SparseRegressor, _FeatureSelector):
     """Sparse Bayesian linear regression, which selects features or dictionary atoms.
 
-    It has the parameters and attributes of `RVR`, without those about the kernel.
+    It has the parameters and attributes of `RVR`, without `n_restarts` and the kernel's.
     `relevance_` holds the selected columns. As in scikit-learn's linear models, `coef_` has
     shape (n_features,) and `intercept_` is a number. The units of each column do not matter.
     """

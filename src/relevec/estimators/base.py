@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -125,7 +126,7 @@ class Estimator(BaseEstimator, ABC):
         return state.pack(self.__dict__)
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        self.__dict__.update(state.unpack(stored))
+        self.__dict__.update(state.unpack(stored, signature(type(self)).parameters))
 
 
 class KernelEstimator(Estimator):

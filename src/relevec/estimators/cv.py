@@ -1,12 +1,14 @@
 """Estimators that choose gamma, and C, by cross-validation.
 
-A fold is one job, which walks the grid and starts each fit from the last. It sees only its
-own training rows. The final model is the plain estimator's, fitted afresh at the best point.
+A fold is one job, which walks from the narrowest kernel to the widest and starts each fit from
+the last: dropping vectors is easier than finding them. It sees only its own training rows. The
+final model is the plain estimator's, fitted afresh at the best point.
 """
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any, Self
 
@@ -29,6 +31,8 @@ from relevec.linalg.arrays import Floats, Indices, Matrix
 from relevec.runtime.threads import thread_count, threads
 from relevec.solvers.problem import Options
 
+_TINY = 500  # rows, below which a fit is mostly Python, and threads only queue for the GIL
+
 
 class _Brake:
     """Stands in for a progress report, to end folds on other threads after Ctrl-C or an error."""
@@ -45,7 +49,7 @@ class _Search(KernelEstimator):
     cv: Any
     scoring: Any
     n_jobs: int | None
-    _gamma_step = 2.0
+    _gamma_step, _gamma_decay = 2.0, 2.0
 
     def fit(
         self,
@@ -83,7 +87,7 @@ class _Search(KernelEstimator):
         """Small fits leave most cores idle, so unless told otherwise their folds share them."""
         own_code = callable(self.kernel) or callable(self.scoring)  # it may not be thread-safe
         untold = self.n_jobs is None and effective_n_jobs(None) == 1
-        if untold and not own_code and len(training.distinct.rows) <= 2 * SMALL:
+        if untold and not own_code and _TINY <= len(training.distinct.rows) <= 2 * SMALL:
             return Parallel(thread_count(self.n_threads), "threading", return_as="generator")
         return Parallel(self.n_jobs, return_as="generator")
 
@@ -97,7 +101,8 @@ class _Search(KernelEstimator):
             return {"gamma": [1.0]}
         gammas = as_grid(self.gammas, "gammas")
         if not isinstance(gammas, list):
-            gammas = gamma_grid(training, self.kernel, gammas, self._gamma_step).tolist()
+            shape = self._gamma_step, self._gamma_decay
+            gammas = gamma_grid(training, self.kernel, gammas, *shape).tolist()
         for gamma in gammas:
             make_kernel_for(self, training, gamma)
         return {"gamma": gammas}
@@ -143,7 +148,7 @@ def _score_fold(
     fold: tuple[Indices, Indices],
     grid: dict[str, list[Any]],
     options: Options,
-) -> list[float]:
+) -> Floats:
     train, test = fold
     test = test[whole.weights[test] > 0]
     X_train, X_test = whole.X[train], whole.X[test]
@@ -153,15 +158,16 @@ def _score_fold(
     with threads(estimator.n_threads):
         training = estimator._training(X_train, labels[train], whole.sample_weight[train])
         kernels = [make_kernel_for(estimator, training, gamma) for gamma in grid["gamma"]]
-        bases = bases_along(kernels, X_train, training.distinct.rows)
-        walk = estimator._walk(training, bases, grid, options)
+        order = np.argsort([-np.mean(getattr(kernel, "gamma", 0)) for kernel in kernels])
+        bases = bases_along([kernels[k] for k in order], X_train, training.distinct.rows)
         if estimator.scoring is None:
-            return [
-                _proper_score(estimator, X_test, labels[test], whole.weights[test]) for _ in walk
-            ]
-        scorer, weights = check_scoring(estimator, estimator.scoring), whole.sample_weight[test]
-        extra = {} if (weights == 1).all() else {"sample_weight": weights}
-        return [float(scorer(estimator, X_test, labels[test], **extra)) for _ in walk]
+            score = partial(_proper_score, weights=whole.weights[test])
+        else:
+            score, weights = check_scoring(estimator, estimator.scoring), whole.sample_weight[test]
+            score = score if (weights == 1).all() else partial(score, sample_weight=weights)
+        walk = estimator._walk(training, bases, grid, options)
+        scores = np.array([score(estimator, X_test, labels[test]) for _ in walk], float)
+    return scores.reshape(len(order), -1)[np.argsort(order)].ravel()
 
 
 def _proper_score(estimator: _Search, X: Matrix, y: Any, weights: Floats) -> float:
@@ -184,7 +190,7 @@ class _RelevanceSearch(_Search, RelevanceMachine):
     ) -> Iterator[None]:
         fit = None
         for basis in bases:
-            fit = self._fit_basis(training, basis, options, fit)
+            fit = self._fit_basis(training, basis, replace(options, n_restarts=0), fit)
             if callable(self.scoring):  # it may ask for intervals
                 self._calibrate(training, basis, fit, options)
             yield
@@ -205,6 +211,8 @@ class RVCCV(SparseClassifier, _RelevanceSearch):
         With `groups`, None and an integer give folds that keep each group together.
     scoring : str or callable, optional
         A scikit-learn scorer. By default minus the log-loss, or minus the squared error.
+    n_restarts : int, default=1
+        As in `RVC`, for the final model only.
     n_jobs : int, optional
         Folds to run at once, through joblib. By default small folds run on `n_threads` threads.
 
@@ -214,6 +222,8 @@ class RVCCV(SparseClassifier, _RelevanceSearch):
     cv_results_ : dict
         The parameters and test scores, under the keys that ``GridSearchCV`` uses.
     """
+
+    _gamma_decay = 1.0  # a label says less than a target, so a vector must cover more rows
 
     def __init__(
         self,
@@ -233,6 +243,7 @@ class RVCCV(SparseClassifier, _RelevanceSearch):
         alpha_max: float | None = None,
         tol: float | None = None,
         max_iter: int | None = None,
+        n_restarts: int = 1,
         n_threads: int | None = None,
         random_state: Any = 0,
         verbose: bool = False,
@@ -261,6 +272,7 @@ class RVRCV(SparseRegressor, _RelevanceSearch):
         alpha_max: float | None = None,
         tol: float | None = None,
         max_iter: int | None = None,
+        n_restarts: int = 1,
         n_threads: int | None = None,
         random_state: Any = 0,
         verbose: bool = False,
@@ -271,7 +283,7 @@ class RVRCV(SparseRegressor, _RelevanceSearch):
 class KernelLogisticRegressionCV(_Search, KernelLogistic):
     """`KernelLogisticRegression` that chooses gamma and C by cross-validation.
 
-    It has the search parameters of `RVCCV`, with gammas a factor of three apart, and one more.
+    It has `gammas`, a factor of three apart, `cv`, `scoring` and `n_jobs` as in `RVCCV`.
 
     Parameters
     ----------

@@ -17,35 +17,44 @@ from relevec.kernels.gram import gram
 from relevec.kernels.kernel import DOT_PRODUCT_KERNELS
 from relevec.linalg.arrays import Floats, Indices
 
-_PROBES = 300
+# Distances are measured from about this many rows, to at most this many.
+_PROBES, _TARGETS = 100, 4000
+_NEIGHBOURS = 8
 
 
 def _distances(training: Training, kernel: str) -> Floats:
-    """Return what gamma multiplies, between some distinct rows spread through the data."""
+    """Return what gamma multiplies, from some distinct rows spread through the data to others."""
     rows = training.distinct.rows
     rows = rows[np.argsort(training.X.sum(axis=1)[rows], kind="stable")]
-    points = training.X[rows[:: -(-len(rows) // _PROBES)]].astype(np.float64)
+    probes, targets = (
+        training.X[rows[:: -(-len(rows) // count)]].astype(np.float64)
+        for count in (_PROBES, _TARGETS)
+    )
     if kernel == "laplacian":
-        matrix = pairwise_distances(points, metric="manhattan")
-    elif kernel in DOT_PRODUCT_KERNELS:
-        matrix = np.abs(gram(points, kernel="linear"))
-    else:
-        matrix = gram(points, kernel="multiquadric", gamma=1.0) ** 2
-    values = matrix[np.triu_indices(len(matrix), 1)]
-    return values[values > 0]
+        return pairwise_distances(probes, targets, metric="manhattan")
+    if kernel in DOT_PRODUCT_KERNELS:
+        return np.abs(gram(probes, targets, kernel="linear"))
+    return gram(probes, targets, kernel="multiquadric", gamma=1.0) ** 2
 
 
-def gamma_grid(training: Training, kernel: str, count: int | None, step: float) -> Floats:
+def gamma_grid(
+    training: Training, kernel: str, count: int | None, step: float, decay: float
+) -> Floats:
     """Run from a kernel that is nearly flat over the data to one that covers a few neighbours.
 
-    Without a `count`, neighbouring values differ by a factor of about `step`.
+    Without a `count`, neighbouring values differ by a factor of about `step`. At the narrow end,
+    gamma times the distance to a typical row's eighth neighbour is `decay`.
     """
     distances = _distances(training, kernel)
-    if not len(distances):
+    if not distances.any():
         return np.ones(1)
-    share = np.clip(8 / len(training.distinct.rows), 5e-4, 0.05)
-    near, typical = np.quantile(distances, [share, 0.5])
-    low, high = 0.05 / typical, 2 / (typical if kernel in DOT_PRODUCT_KERNELS else near)
+    near = typical = np.median(distances[distances > 0])
+    if kernel not in DOT_PRODUCT_KERNELS:
+        seen = distances.shape[1]
+        rank = min(max(2, _NEIGHBOURS * seen // len(training.distinct.rows)), 1 + seen // 20)
+        near = np.median(np.partition(distances, rank)[:, rank]) or typical
+    # With many features all distances are alike, and the grid must still pass gamma="scale".
+    low, high = 0.05 / typical, max(decay / near, 3 / typical)
     count = count or int(np.clip(1.5 + np.log(high / low) / np.log(step), 5, 12))
     return np.geomspace(low, high, count)
 

@@ -52,6 +52,9 @@ class RVC(SparseClassifier, RelevanceMachine):
         For "mackay", the largest change in a log precision (0.01).
     max_iter : int, optional
         The most sweeps and steps (2,000), or rounds of "mackay" (10,000).
+    n_restarts : int, default=0
+        For "working_set": at the optimum, search top-down for a clearly better one, until this
+        many searches in a row have failed. Each costs about as much as the fit.
     n_threads : int, optional
         By default, all the cores that the process may use. It never changes the model.
     random_state : int, RandomState or None, default=0
@@ -83,6 +86,7 @@ class RVC(SparseClassifier, RelevanceMachine):
         alpha_max: float | None = None,
         tol: float | None = None,
         max_iter: int | None = None,
+        n_restarts: int = 0,
         n_threads: int | None = None,
         random_state: Any = 0,
         verbose: bool = False,
@@ -123,6 +127,7 @@ class RVR(SparseRegressor, RelevanceMachine):
         alpha_max: float | None = None,
         tol: float | None = None,
         max_iter: int | None = None,
+        n_restarts: int = 0,
         n_threads: int | None = None,
         random_state: Any = 0,
         verbose: bool = False,

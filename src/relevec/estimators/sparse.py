@@ -20,6 +20,7 @@ from relevec.linalg._design import StoredDesign
 from relevec.linalg.arrays import Floats, Indices, Matrix, blocks
 from relevec.posterior.likelihoods import Gaussian, Likelihood
 from relevec.runtime.memory import require_memory
+from relevec.runtime.progress import Report
 from relevec.runtime.threads import threads
 from relevec.solvers import mackay
 from relevec.solvers.noise import held_out_noise, initial_likelihood
@@ -32,6 +33,7 @@ from relevec.solvers.working_set import fit_working_set
 class SparseEstimator(Estimator):
     alpha_init: float | None
     alpha_max: float | None
+    n_restarts: int = 0  # a parameter of the kernel machines
     _solver_defaults = {"working_set": (0.1, 2000), "mackay": (1e-2, 10_000)}  # noqa: RUF012
 
     @abstractmethod
@@ -43,6 +45,10 @@ class SparseEstimator(Estimator):
     @abstractmethod
     def _likelihood(self, training: Training) -> tuple[Likelihood, float, float]:
         """Return the likelihood, and the origin and unit of the latent function that it sees."""
+
+    def _options(self, report: Report) -> Options:
+        n_restarts = as_count(self.n_restarts, "n_restarts", least=0)
+        return replace(super()._options(report), n_restarts=n_restarts)
 
     def _fit(self, training: Training, options: Options) -> None:
         basis = self._basis(training)
@@ -180,8 +186,7 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         )
         if not basis.centred_on_rows:
             return
-        dice = Dice(options.seed, basis.canonical_rank(likelihood.labels, likelihood.weights))
-        if found := find_reach(basis, dice, len(function.columns)):
+        if found := find_reach(basis, Dice(options.seed, fit.rank), len(function.columns)):
             columns, root, usual = found
             signal = np.average(likelihood.targets**2, weights=likelihood.weights) * unit**2
             reach = Reach(self._centres_at(basis, columns), root, usual, float(signal))

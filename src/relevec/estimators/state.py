@@ -3,6 +3,7 @@
 No class of relevec's appears in it, so later releases are free to rearrange their code.
 """
 
+from collections.abc import Container
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from relevec.kernels.designs import AnyKernel
 from relevec.kernels.kernel import Kernel, as_number, make_kernel
 from relevec.kernels.points import as_points
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Parameters that a version added, with the value that earlier models were fitted under.
+_ADDED_PARAMETERS = {2: {"n_restarts": 0}}
 
 
 def require_known_version(version: Any) -> None:
@@ -36,11 +39,14 @@ def pack(attributes: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def unpack(stored: dict[str, Any]) -> dict[str, Any]:
+def unpack(stored: dict[str, Any], parameter_names: Container[str]) -> dict[str, Any]:
     """Return an estimator's attributes. Nothing reaches compiled code that would not fit it."""
     try:
         require_known_version(stored["format_version"])
         attributes = dict(stored["attributes"])
+        for version, added in _ADDED_PARAMETERS.items():
+            if stored["format_version"] < version:
+                attributes |= {name: added[name] for name in added if name in parameter_names}
         if stored["model"] is not None:
             n_features = attributes["n_features_in_"]
             _require(isinstance(n_features, int) and n_features > 0, "n_features_in_")

@@ -43,6 +43,12 @@ cdef struct Fill:
     double* scratch
     Py_ssize_t scratch_size
 
+cdef struct Finish:
+    Pair* pair
+    const double* measures
+    double factor
+    double* out
+
 
 cdef void kernel_tile(Pair* pair, Block block, bint symmetric, floating* out,
                       floating* scratch) noexcept nogil:
@@ -95,8 +101,14 @@ cdef int run_tile(void* context, Py_ssize_t index, int worker) except -1 nogil:
 
 
 cdef int run_row(void* context, Py_ssize_t index, int worker) except -1 nogil:
-    cdef Fill* job = <Fill*>context
-    if loops.apply(False, &job.pair.formula, <double*>job.out.data + index * job.side, job.side):
+    cdef Finish* job = <Finish*>context
+    cdef Py_ssize_t i, width = job.pair.right.count
+    cdef const double* measures = job.measures + index * width
+    cdef double* row = job.out + index * width
+    cdef double factor = job.factor
+    for i in range(width):
+        row[i] = factor * measures[i]
+    if loops.apply(False, &job.pair.formula, row, width):
         job.pair.faulty = True
     return 0
 
@@ -208,11 +220,10 @@ cdef class KernelDesign(Design):
         """Return the kernel's values at factor × measures."""
         if measures.shape != (self.n_columns, self.n_rows):
             raise ValueError("the measures do not match the Gram matrix")
-        result = np.multiply(measures, factor, dtype=np.float64, order="C")
-        cdef Fill job
-        job.pair, job.out, job.side = &self.pair, view_of(result), result.shape[1]
+        result = np.empty(measures.shape)
+        cdef Finish job = Finish(&self.pair, doubles_of(measures), factor, doubles_of(result))
         with nogil:
-            run_tasks(run_row, &job, self.n_columns, 20.0 * self.n_columns * job.side)
+            run_tasks(run_row, &job, self.n_columns, 20.0 * self.n_columns * self.n_rows)
         self.check()
         return result
 

@@ -88,6 +88,14 @@ class Basis:
         shift = means[columns] if centre else np.zeros(len(columns))
         return shift, np.full(len(columns), 1 / size)
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the kernel stays near its peak across the rows, so that columns are alike."""
+        if not self.centred_on_rows:
+            return False
+        means, size = self._means_and_size
+        return abs(means.mean()) > 0.55 * size
+
     @cached_property
     def _means_and_size(self) -> tuple[Floats, float]:
         """Any shift near a column's mean will do, so with many rows a few are enough."""

@@ -104,7 +104,8 @@ def fit_mackay(
         options.report_on(likelihood, functions)
     if options.intercept and not any(len(function.columns) for function in functions):
         functions = _base_rate(columns, likelihood)
-    return SparseFit(functions, total_evidence(likelihood, functions), n_iter, converged)
+    rank = basis.canonical_rank(likelihood.labels, likelihood.weights)
+    return SparseFit(functions, total_evidence(likelihood, functions), n_iter, converged, rank)
 
 
 def _base_rate(columns: ColumnSet, likelihood: Likelihood) -> list[Function]:

@@ -19,6 +19,7 @@ class Options:
     max_iter: int
     seed: int = 0
     report: Report = silent
+    n_restarts: int = 0
 
     def report_on(self, likelihood: Likelihood, functions: list["Function"]) -> None:
         if self.report is not silent:
@@ -72,6 +73,7 @@ class SparseFit:
     log_evidence: float
     n_iter: int
     converged: bool
+    rank: Indices  # the rows' canonical one, for whatever is drawn from them next
 
 
 @dataclass(frozen=True, eq=False)

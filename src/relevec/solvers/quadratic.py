@@ -64,6 +64,7 @@ class Quadratic:
         return Quadratic(likelihood, *scaled), alpha
 
     def minimum(self, alpha: Floats) -> Floats:
-        """Return the best weights for the columns of finite precision."""
-        on = np.flatnonzero(alpha < np.inf)
-        return factor_of(self.cross, alpha, on).solve(self.linear[on])
+        """Return the best weights, which are zero where the precision is infinite."""
+        on, weights = np.flatnonzero(alpha < np.inf), np.zeros(len(alpha))
+        weights[on] = factor_of(self.cross, alpha, on).solve(self.linear[on])
+        return weights

@@ -20,6 +20,7 @@ from relevec.solvers.quadratic import Quadratic
 ROUNDS = 6  # of ascent and IRLS on one working set
 ATTEMPTS = 5  # at a step, each shorter than the last
 TOP_DOWN_UPDATES = 6
+RESTART_ROUNDS, RESTART_UPDATES = 6, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,19 +78,34 @@ class Refiner:
         This finds groups of near-parallel columns whose weights cancel, which no single
         move can.
         """
-        quadratic, first = self._expand(), int(self.columns.intercept)
-        sizes = quadratic.cross.diagonal()[first:]
-        if not sizes.any():
-            return False
-        weak = np.where(sizes > 0, 1e-9 * sizes.mean(), np.inf)  # as weak as rounding allows
-        alpha = np.concatenate([np.zeros(first), weak])
-        quadratic, alpha = quadratic.prune(alpha, first, TOP_DOWN_UPDATES)
-        ascent = self._ascend(quadratic, alpha, self.columns.size)
-        trial = self._evaluate(quadratic.likelihood, ascent.alpha, ascent.weights())
+        trial = self._pruned(self._weakest_priors(), TOP_DOWN_UPDATES)
         better = self._gain_of(trial) > enough
         if better:
             self._accept(trial)
         return better
+
+    def restart(self) -> None:
+        """Prune the whole set slowly, re-linearising on the way, whatever that gains or loses.
+
+        Unlike a trial, it can reach a model whose curvature is far from the present one.
+        """
+        alpha = self._weakest_priors()
+        for _ in range(RESTART_ROUNDS):
+            quadratic, alpha = self._expand().prune(alpha, self.columns.intercept, RESTART_UPDATES)
+            self._accept(self._evaluate(quadratic.likelihood, alpha, quadratic.minimum(alpha)))
+        self._accept(self._pruned(alpha, 0))
+
+    def _weakest_priors(self) -> Floats:
+        """Return precisions that switch every column on, as freely as rounding allows."""
+        first = int(self.columns.intercept)
+        sizes = self._expand().cross.diagonal()[first:]
+        weak = 1e-9 * sizes.sum() / max(len(sizes), 1)
+        return np.concatenate([np.zeros(first), np.where(sizes > 0, weak, np.inf)])
+
+    def _pruned(self, alpha: Floats, n_updates: int) -> _Model:
+        quadratic, alpha = self._expand().prune(alpha, self.columns.intercept, n_updates)
+        ascent = self._ascend(quadratic, alpha, self.columns.size)
+        return self._evaluate(quadratic.likelihood, ascent.alpha, ascent.weights())
 
     def _spread(self, values: Floats, absent: float) -> Floats:
         spread = np.full(self.columns.size, absent, float)

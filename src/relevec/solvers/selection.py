@@ -5,26 +5,28 @@ import numpy as np
 from relevec.kernels.basis import SMALL, Basis
 from relevec.linalg.arrays import Floats, Indices
 from relevec.posterior.laplace import RowSample
-from relevec.posterior.likelihoods import Likelihood
 from relevec.solvers.columns import ColumnSet
 from relevec.solvers.problem import Function
 from relevec.solvers.sampling import Dice, blend, sample_rows, smallest
 from relevec.solvers.sweep import Scores
 
 CANDIDATES = 1000  # scored in a sweep, when there are too many to score all
-NEWCOMERS = 64, 192  # useful candidates in a working set: as many as are active, within these
 PILOT_ROWS = 50_000
 SAMPLE_ROWS = 3000
 ROWS_PER_COLUMN = 8  # enough for a sampled Hessian that IRLS converges with in a few steps
 
 
+def n_useful(function: Function) -> int:
+    """Return how many useful candidates a working set takes: about as many as are active."""
+    return min(max(len(function.columns), 64), 192)
+
+
 class Selector:
-    def __init__(self, basis: Basis, likelihood: Likelihood, seed: int) -> None:
-        self.basis = basis
-        self.dice = Dice(seed, basis.canonical_rank(likelihood.labels, likelihood.weights))
+    def __init__(self, basis: Basis, n_outputs: int, dice: Dice) -> None:
+        self.basis, self.dice = basis, dice
         # Kernel columns on nearby rows can stand in for one another; features cannot.
         self.exhaustive = not basis.centred_on_rows or basis.n_rows <= SMALL
-        self._spreads: list[Floats | float] = [1e-9] * likelihood.n_outputs
+        self._spreads: list[Floats | float] = [1e-9] * n_outputs
 
     def pilot(self) -> RowSample | None:
         """Return rows on which to find most of the model first, if there are very many."""
@@ -69,15 +71,19 @@ class Selector:
         importance = blend(mode.curvature, leverage, leverage, mode.residual**2)
         return sample_rows(importance, size, self.dice.roll(), centres)
 
-    def newcomers(
-        self, function: Function, scores: Scores, gains: Floats, breadth: float
-    ) -> Indices:
+    def parallel(self, scores: Scores) -> bool:
+        """Whether most candidates are nearly parallel to one another, or to the model's span."""
+        # With many rows a fit ends sooner, while more of each candidate is still unspanned.
+        novel = scores.novelty > (0.03 if self.exhaustive else 0.3)
+        return 2 * int(np.count_nonzero(novel)) < len(novel) or self.basis.is_flat
+
+    def newcomers(self, function: Function, scores: Scores, gains: Floats, n_novel: int) -> Indices:
         """Choose the candidates that join the active ones in a working set.
 
         The best are near-copies of one another, so half are drawn from all that are useful.
-        Others are drawn for what they add to the span, `breadth` times as many.
+        Another `n_novel` are drawn for what they add to the span.
         """
-        size, candidates = int(np.clip(len(function.columns), *NEWCOMERS)), scores.candidates
+        size, candidates = n_useful(function), scores.candidates
         if not self.basis.centred_on_rows:
             return candidates[smallest(np.where(scores.x > 0, -scores.x, np.inf), size)]
         useful = scores.x > 1
@@ -88,5 +94,5 @@ class Selector:
         appeal[best] = appeal[drawn] = 0
         keys = np.full(len(candidates), np.inf)
         np.divide(self.dice.roll()[candidates], appeal, out=keys, where=appeal > 1e-200)
-        novel = smallest(keys, int(size * breadth))
+        novel = smallest(keys, n_novel)
         return candidates[np.concatenate([best, drawn, novel])]

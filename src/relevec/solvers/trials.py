@@ -5,14 +5,14 @@ Classification, where they seldom help, tries one only when single moves run out
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from relevec.posterior.likelihoods import Gaussian
 from relevec.solvers.problem import Function
-from relevec.solvers.sweep import Scores
 
-PARALLEL = 0.03  # the median novelty of candidates below which they are nearly parallel
+QUIET = 0.05  # noise, as a share of the variance, below which each kernel needs groups of its own
 
 
 def _notable_gain(function: Function) -> float:
@@ -29,18 +29,24 @@ class Trials:
     decisive: bool = False  # the last one gained so much that the next comes before single moves
     gained_since: float = np.inf  # by single moves
 
+    @classmethod
+    def resumed(cls, function: Function) -> Self:
+        """For a fit that starts from one with a similar kernel, whose groups it inherits."""
+        likelihood = function.posterior.likelihood
+        precise = (
+            isinstance(likelihood, Gaussian)
+            and likelihood.noise < QUIET * likelihood.weights.mean()
+        )
+        return cls(paying=precise, gained_since=0)
+
     @property
     def breadth(self) -> float:
         """How many columns a trial should get for their novelty, for each useful one."""
         return 2.0 if self.decisive else 1.5 if self.paying else 0.5
 
-    def due(self, function: Function, scores: Scores, ending: bool, sampled: bool) -> bool:
-        if self.paying:
-            return True
-        if not ending or self.gained_since < 2 * _notable_gain(function):
-            return False
-        # Groups can hide only where columns are nearly parallel, or before any is active.
-        return sampled or len(function.columns) < 3 or float(np.median(scores.novelty)) < PARALLEL
+    def due(self, function: Function, promising: bool) -> bool:
+        """`promising`: single moves are running out, where a group of columns may hide."""
+        return self.paying or (promising and self.gained_since >= 2 * _notable_gain(function))
 
     def record(self, function: Function, gain: float) -> None:
         self.paying = gain > _notable_gain(function)

@@ -25,7 +25,8 @@ from relevec.solvers.noise import with_raised_floor
 from relevec.solvers.problem import Function, Options, SparseFit, total_evidence
 from relevec.solvers.quadratic import Quadratic
 from relevec.solvers.refine import Refiner
-from relevec.solvers.selection import Selector
+from relevec.solvers.sampling import Dice
+from relevec.solvers.selection import Selector, n_useful
 from relevec.solvers.softmax import joint_mode
 from relevec.solvers.sweep import Scores, Sweeper, worth
 from relevec.solvers.trials import Trials
@@ -35,9 +36,11 @@ PRICE = 0.05  # of a column; it removes the many that do nothing
 SURCHARGE = 0.25  # with several classes, on a column that no other class has paid for
 NEAR_THE_END = 3.0  # the best single move is worth less than this
 TRIAL_GAIN = 1.0  # a top-down trial is kept if it gains this
+RESTART_GAIN = 3.0  # and a restart: less than this is as likely to be fitted noise
 
 LITTLE = 10  # times `tol`: a gain too small for another round, or a sweep that was idle
 PATIENCE = 10  # sweeps without a new best evidence, which mean that steps are circling
+RESTART_COLUMNS = 320  # the most that a restart draws for their novelty
 
 
 @dataclass(eq=False)
@@ -54,8 +57,9 @@ class _Search:
         self, basis: Basis, likelihood: Likelihood, options: Options, start: SparseFit | None
     ) -> None:
         self.basis, self.likelihood, self.intercept = basis, likelihood, options.intercept
-        self.max_iter = options.max_iter
-        self.selector = Selector(basis, likelihood, options.seed)
+        self.options = options
+        rank = start.rank if start else basis.canonical_rank(likelihood.labels, likelihood.weights)
+        self.selector = Selector(basis, likelihood.n_outputs, Dice(options.seed, rank))
         self.sweeper = Sweeper(basis, centre=options.intercept)
         self.unit = 1.0 if self.selector.exhaustive else basis.n_rows / SMALL
         self.tol = options.tol * self.unit**0.5
@@ -67,6 +71,7 @@ class _Search:
         self.idle_sweeps = 0
         self.tracks = [_Track(Trials(isinstance(likelihood, Gaussian))) for _ in self.latent]
         if start is not None:
+            self.tracks = [_Track(Trials.resumed(function)) for function in start.functions]
             self.latent[:] = [function.posterior.mode.latent for function in start.functions]
             self.functions = [self._adapted(k, f) for k, f in enumerate(start.functions)]
             self.latent[:] = [function.posterior.mode.latent for function in self.functions]
@@ -87,7 +92,7 @@ class _Search:
         quadratic, alpha = quadratic.prune(other.posterior.alpha, self.intercept, 3)
         on = np.flatnonzero(alpha < np.inf)
         posterior = columns.posterior(
-            on, quadratic.likelihood, alpha[on], quadratic.minimum(alpha), 1e-3 * self.tol
+            on, quadratic.likelihood, alpha[on], quadratic.minimum(alpha)[on], 1e-3 * self.tol
         )
         return Function(columns.candidates_at(on), posterior, self.intercept)
 
@@ -119,12 +124,63 @@ class _Search:
             return replace(given, noise=used.noise)
         return given
 
-    def sweep(self) -> bool:
-        """Score the candidates and refine what can gain. Return whether to go on."""
+    @property
+    def n_iter(self) -> int:
+        return max(track.n_iter for track in self.tracks)
+
+    @property
+    def evidence(self) -> float:
+        return total_evidence(self.likelihood, self.functions)
+
+    def converge(self) -> bool:
+        """Sweep until an optimum, and return True, or until `max_iter`."""
+        best, best_evidence, since_best, going = self.functions, -np.inf, 0, True
+        while going and self.n_iter < self.options.max_iter:
+            floor = self._noise_floor()
+            going = self.sweep()
+            self.options.report_on(self.likelihood, self.functions)
+            evidence, since_best = self.evidence, since_best + 1
+            # Models found under a lower floor have more evidence, but are no longer allowed.
+            if evidence > best_evidence + self.tol or floor != self._noise_floor():
+                best, best_evidence, since_best = list(self.functions), evidence, 0
+            going &= since_best < PATIENCE
+        if since_best == PATIENCE or (going and evidence < best_evidence):
+            self.functions = best
+            self.latent[:] = [function.posterior.mode.latent for function in best]
+        return not going
+
+    def restart(self) -> bool:
+        """Seek a better optimum for each function, top-down. Return whether any was found."""
+        found = False
+        for k, scores in enumerate(self._scores()):
+            function, prices = self.functions[k], self._prices(k)
+            n_novel = min(10 * len(function.columns), RESTART_COLUMNS)
+            newcomers = self.selector.newcomers(function, scores, worth(scores.x), n_novel)
+            refiner = self._refiner(k, newcomers, function.posterior.likelihood, prices, Caution())
+            refiner.restart()
+            refiner.climb(self.little, self.options.max_iter)
+            if refiner.gain > RESTART_GAIN * self.unit:
+                self._adopt(k, refiner.function)
+                self.tracks[k].caution, self.idle_sweeps, found = Caution(), 0, True
+        if found:
+            self._couple(0.01 * self.tol, rough=True)
+        return found
+
+    def _noise_floor(self) -> float | None:
+        likelihood = self.functions[0].posterior.likelihood
+        return likelihood.least_noise if isinstance(likelihood, Gaussian) else None
+
+    def _scores(self) -> list[Scores]:
         candidates = self.selector.candidates(self.functions)
         self.samples = self.selector.samples(self.functions, candidates)
-        all_scores = self.sweeper.scores(self.functions, candidates, self.samples)
-        gains = [self._improve(k, scores) for k, scores in enumerate(all_scores)]
+        return self.sweeper.scores(self.functions, candidates, self.samples)
+
+    def _adopt(self, k: int, function: Function) -> None:
+        self.functions[k], self.latent[k] = function, function.posterior.mode.latent
+
+    def sweep(self) -> bool:
+        """Score the candidates and refine what can gain. Return whether to go on."""
+        gains = [self._improve(k, scores) for k, scores in enumerate(self._scores())]
         if all(gain is None for gain in gains):
             return False
         idle = sum(gain or 0 for gain in gains) < self.little
@@ -199,15 +255,16 @@ class _Search:
         # The margin covers what the last polish of the weights may change.
         may_climb = gap > 0.85 * self.tol or given is not function.posterior.likelihood
         ending = gap < NEAR_THE_END * self.unit or self.idle_sweeps > 0
-        trial_is_due = trials.due(function, scores, ending, not self.selector.exhaustive)
+        stuck = (self.idle_sweeps > 0 or not may_climb) and len(function.columns) < 3
+        trial_is_due = trials.due(function, ending and (stuck or self.selector.parallel(scores)))
         if not (may_climb or trial_is_due):
             return None
 
-        breadth = trials.breadth if trial_is_due else 0.5
-        newcomers = self.selector.newcomers(function, scores, gains, breadth)
-        refiner = self._refiner(k, newcomers, given, prices)
+        n_novel = int(n_useful(function) * (trials.breadth if trial_is_due else 0.5))
+        newcomers = self.selector.newcomers(function, scores, gains, n_novel)
+        refiner = self._refiner(k, newcomers, given, prices, track.caution)
         budget, enough = (
-            self.max_iter - track.n_iter,
+            self.options.max_iter - track.n_iter,
             max(self.little / self.unit**0.25, 0.25 * gap),
         )
         trial_first = trials.decisive
@@ -222,13 +279,14 @@ class _Search:
         track.n_iter += refiner.n_steps
         if not refiner.n_steps:
             return None if budget else 0.0
-        self.functions[k] = refiner.function
-        self.latent[k] = refiner.function.posterior.mode.latent
+        self._adopt(k, refiner.function)
         # Classes can undo one another's steps, though each step gains when it is made.
         track.caution.wary |= self.idle_sweeps > 2
         return np.inf if refiner.sample_is_stale else refiner.gain
 
-    def _refiner(self, k: int, newcomers: Indices, given: OneOutput, prices: Floats) -> Refiner:
+    def _refiner(
+        self, k: int, newcomers: Indices, given: OneOutput, prices: Floats, caution: Caution
+    ) -> Refiner:
         function = self.functions[k]
         columns = self._column_set(k, np.concatenate([function.columns, newcomers]))
         if self.samples is not None:
@@ -236,7 +294,6 @@ class _Search:
             columns.use_sample(self.samples[k])
         if len(self.functions) > 1:
             given = self._conditional(k)
-        caution = self.tracks[k].caution
         return Refiner(columns, function, given, prices[columns.columns], self.tol, caution)
 
 
@@ -259,17 +316,13 @@ def fit_working_set(
 ) -> SparseFit:
     """`start` is a fit to the same rows with a similar kernel."""
     search = _Search(basis, likelihood, options, start)
-    best, best_evidence, since_best, n_iter, going = search.functions, -np.inf, 0, 0, True
-    while going and n_iter < options.max_iter:
-        going, n_iter = search.sweep(), max(track.n_iter for track in search.tracks)
-        options.report_on(likelihood, search.functions)
-        evidence, since_best = total_evidence(likelihood, search.functions), since_best + 1
-        # With an exact quadratic the evidence falls only when the noise floor rises.
-        if evidence > best_evidence + search.tol or isinstance(likelihood, Gaussian):
-            best, best_evidence, since_best = list(search.functions), evidence, 0
-        going &= since_best < PATIENCE
-    if since_best == PATIENCE or (going and evidence < best_evidence):
-        search.functions = best
+    converged, failures = search.converge(), 0
+    while converged and failures < options.n_restarts:
+        if search.restart():
+            converged, failures = search.converge(), 0
+        else:
+            failures += 1
     search.polish()
-    evidence = total_evidence(likelihood, search.functions)
-    return SparseFit(search.functions, evidence, n_iter, converged=not going)
+    return SparseFit(
+        search.functions, search.evidence, search.n_iter, converged, search.selector.dice.rank
+    )
