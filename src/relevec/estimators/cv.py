@@ -1,186 +1,24 @@
-"""Estimators that choose gamma, and C, by cross-validation.
+"""Estimators that choose gamma, and C, by cross-validation. Each fit starts from the last."""
 
-A fold is one job, which walks from the narrowest kernel to the widest and starts each fit from
-the last: dropping vectors is easier than finding them. It sees only its own training rows. The
-final model is the plain estimator's, fitted afresh at the best point.
-"""
-
-from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
-from itertools import product
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
-from numpy.typing import ArrayLike
-from scipy.stats import rankdata
-from sklearn.metrics import check_scoring
-from sklearn.utils.parallel import Parallel, delayed
 
-from relevec.estimators.base import Classifier, KernelEstimator
-from relevec.estimators.grids import as_grid, gamma_grid, make_folds
-from relevec.estimators.inputs import Training, check_input, check_weights, make_kernel_for
+from relevec.estimators.grids import as_grid
+from relevec.estimators.inputs import Training, make_kernel_for
 from relevec.estimators.klr import KernelLogistic
 from relevec.estimators.rvm import RelevanceMachine
+from relevec.estimators.search import Search
 from relevec.estimators.sparse import SparseClassifier, SparseRegressor
-from relevec.kernels.basis import SMALL, Basis, bases_along
+from relevec.kernels.basis import Basis
 from relevec.kernels.kernel import as_number
-from relevec.linalg.arrays import Floats, Indices, Matrix
-from relevec.runtime.threads import thread_count, threads
+from relevec.linalg.arrays import Floats
 from relevec.solvers.problem import Options
 
-_TINY = 500  # rows, below which a fit is mostly Python, and threads only queue for the GIL
 
-
-class _Brake:
-    """Stands in for a progress report, to end folds on other threads after Ctrl-C or an error."""
-
-    pulled = False
-
-    def __call__(self, **figures: float) -> None:
-        if self.pulled:
-            raise InterruptedError
-
-
-class _Search(KernelEstimator):
-    gammas: Any
-    cv: Any
-    scoring: Any
-    n_jobs: int | None
-    _gamma_step, _gamma_decay = 2.0, 2.0
-
-    def fit(
-        self,
-        X: Matrix,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Search the grid, then fit all rows. Rows of one group stay on one side of a fold."""
-        with self._fitting() as report:
-            X, labels = check_input(self, X, y, reset=True)
-            training = self._training(X, labels, check_weights(sample_weight, len(labels)))
-            brake = _Brake()
-            options, grid = self._options(brake), self._grid(training)
-            if self.scoring is not None:
-                check_scoring(self, self.scoring)
-            folds = make_folds(training, self.cv, groups, options.seed)
-            jobs = (
-                delayed(_score_fold)(self._blank(), training, labels, fold, grid, options)
-                for fold in folds
-            )
-            scores = []
-            try:
-                for fold_scores in self._runner(training)(jobs):
-                    scores.append(fold_scores)
-                    report(best_score=np.mean(scores, axis=0).max())
-            finally:
-                brake.pulled = True
-            self._record(grid, np.array(scores))
-            with threads(self.n_threads):
-                self._fit(training, replace(options, report=report))
-        return self
-
-    def _runner(self, training: Training) -> Parallel:
-        """Small fits leave most cores idle, so unless told otherwise their folds share them."""
-        own_code = callable(self.kernel) or callable(self.scoring)  # it may not be thread-safe
-        untold = self.n_jobs is None and effective_n_jobs(None) == 1
-        if untold and not own_code and _TINY <= len(training.distinct.rows) <= 2 * SMALL:
-            return Parallel(thread_count(self.n_threads), "threading", return_as="generator")
-        return Parallel(self.n_jobs, return_as="generator")
-
-    def _blank(self) -> Self:
-        """An unfitted copy, without the splitter, which may be a generator."""
-        return type(self)(**{**self.get_params(deep=False), "cv": None})
-
-    def _grid(self, training: Training) -> dict[str, list[Any]]:
-        make_kernel_for(self, training, 1.0)
-        if callable(self.kernel) or self.kernel in ("linear", "precomputed"):
-            return {"gamma": [1.0]}
-        gammas = as_grid(self.gammas, "gammas")
-        if not isinstance(gammas, list):
-            shape = self._gamma_step, self._gamma_decay
-            gammas = gamma_grid(training, self.kernel, gammas, *shape).tolist()
-        for gamma in gammas:
-            make_kernel_for(self, training, gamma)
-        return {"gamma": gammas}
-
-    @abstractmethod
-    def _walk(
-        self,
-        training: Training,
-        bases: Iterator[Basis],
-        grid: dict[str, list[Any]],
-        options: Options,
-    ) -> Iterator[None]:
-        """Become the fit at each point of the grid in turn."""
-
-    def _record(self, grid: dict[str, list[Any]], scores: Floats) -> None:
-        points = [dict(zip(grid, point, strict=True)) for point in product(*grid.values())]
-        means = scores.mean(axis=0)
-        if np.isnan(means).all():
-            raise ValueError("scoring gave NaN at every point of the grid.")
-        ranks = rankdata(-np.nan_to_num(means, nan=-np.inf), method="min").astype(np.intp)
-        self.cv_results_: dict[str, Any] = {"params": points}
-        for name in grid:
-            values = [point[name] for point in points]
-            numbers = all(isinstance(value, int | float | np.number) for value in values)
-            self.cv_results_[f"param_{name}"] = np.array(values, float) if numbers else values
-        self.cv_results_ |= {f"split{k}_test_score": row for k, row in enumerate(scores)}
-        self.cv_results_ |= {
-            "mean_test_score": means,
-            "std_test_score": scores.std(axis=0),
-            "rank_test_score": ranks,
-        }
-        self.best_params_ = points[ranks.argmin()]
-        self.best_score_ = float(means[ranks.argmin()])
-
-    def _chosen(self, name: str) -> Any:
-        return self.best_params_[name]
-
-
-def _score_fold(
-    estimator: _Search,
-    whole: Training,
-    labels: Any,
-    fold: tuple[Indices, Indices],
-    grid: dict[str, list[Any]],
-    options: Options,
-) -> Floats:
-    train, test = fold
-    test = test[whole.weights[test] > 0]
-    X_train, X_test = whole.X[train], whole.X[test]
-    if estimator.__sklearn_tags__().input_tags.pairwise:
-        X_train, X_test = X_train[:, train], X_test[:, train]
-    estimator.n_features_in_ = X_train.shape[1]
-    with threads(estimator.n_threads):
-        training = estimator._training(X_train, labels[train], whole.sample_weight[train])
-        kernels = [make_kernel_for(estimator, training, gamma) for gamma in grid["gamma"]]
-        order = np.argsort([-np.mean(getattr(kernel, "gamma", 0)) for kernel in kernels])
-        bases = bases_along([kernels[k] for k in order], X_train, training.distinct.rows)
-        if estimator.scoring is None:
-            score = partial(_proper_score, weights=whole.weights[test])
-        else:
-            score, weights = check_scoring(estimator, estimator.scoring), whole.sample_weight[test]
-            score = score if (weights == 1).all() else partial(score, sample_weight=weights)
-        walk = estimator._walk(training, bases, grid, options)
-        scores = np.array([score(estimator, X_test, labels[test]) for _ in walk], float)
-    return scores.reshape(len(order), -1)[np.argsort(order)].ravel()
-
-
-def _proper_score(estimator: _Search, X: Matrix, y: Any, weights: Floats) -> float:
-    """Return minus the log-loss or the squared error."""
-    if not isinstance(estimator, Classifier):
-        errors = estimator._model.means(X)[0] - y.astype(np.float64)
-        return -np.average(errors**2, weights=weights)
-    # A class that the fold never saw costs the same at every point, and is left out.
-    hits = y[:, None] == estimator.classes_
-    return np.average((estimator._log_proba(X) * hits).sum(axis=1), weights=weights)
-
-
-class _RelevanceSearch(_Search, RelevanceMachine):
+class _RelevanceSearch(Search, RelevanceMachine):
     def _walk(
         self,
         training: Training,
@@ -280,7 +118,7 @@ class RVRCV(SparseRegressor, _RelevanceSearch):
         self._store_parameters(locals())
 
 
-class KernelLogisticRegressionCV(_Search, KernelLogistic):
+class KernelLogisticRegressionCV(Search, KernelLogistic):
     """`KernelLogisticRegression` that chooses gamma and C by cross-validation.
 
     It has `gammas`, a factor of three apart, `cv`, `scoring` and `n_jobs` as in `RVCCV`.

@@ -1,4 +1,4 @@
-"""Keep a model, or turn it into ONNX or C."""
+"""Turn a fitted model into ONNX or C."""
 
 from relevec.export.c_source import to_c
 from relevec.export.onnx_graph import to_onnx

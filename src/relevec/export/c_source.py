@@ -160,12 +160,8 @@ def to_c(
     writer = _Writer(plan, precision)
     source = writer.code().replace("@", name).replace("$", writer.suffix)
     # Users' text joins last, so that no template ever sees it.
-    texts = {
-        "features": plan.feature_names,
-        "classes": [] if plan.classes is None else plan.classes,
-    }
-    for kind, values in texts.items():
-        if len(values):
+    for kind, values in plan.texts.items():
+        if values:
             literals = "".join(f"    {_string(value)},\n" for value in values)
             source += f"\nconst char *const {name}_{kind}[] = {{\n{literals}}};\n"
     if path is not None:

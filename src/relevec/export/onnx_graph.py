@@ -46,12 +46,8 @@ def to_onnx(
     else:
         _classification(graph, plan.classes, means, variances)
     model = graph.finish(len(plan.mean))
-    texts = {
-        "features": plan.feature_names,
-        "classes": [] if plan.classes is None else plan.classes,
-    }
     onnx.helper.set_model_props(
-        model, {key: json.dumps(list(map(str, v))) for key, v in texts.items()}
+        model, {key: json.dumps(list(map(str, v))) for key, v in plan.texts.items()}
     )
     if path is not None:
         onnx.save(model, os.fspath(path))

@@ -34,19 +34,23 @@ class Plan:
     feature_names: list[str]
 
     @property
+    def texts(self) -> dict[str, list[Any]]:
+        """The user's names, which an exported model carries along."""
+        classes = [] if self.classes is None else list(self.classes)
+        return {"features": self.feature_names, "classes": classes}
+
+    @property
     def n_vectors(self) -> int:
         return len(self.model.centres.indices)
 
 
 def as_precision(dtype: DTypeLike) -> np.dtype[Any]:
     """Take NumPy's names, and C's, in which "float" is single precision."""
-    name = {"float": "float32"}.get(dtype, dtype) if isinstance(dtype, str) else dtype
-    if name not in (np.dtype(np.float32), np.dtype(np.float64)) and name not in _TYPES:
+    if dtype == "float" and isinstance(dtype, str):
+        return np.dtype(np.float32)
+    if dtype not in (np.dtype(np.float32), np.dtype(np.float64)):
         raise ValueError(f"dtype must be 'float' (float32) or 'double' (float64), got {dtype!r}.")
-    return np.dtype(name)
-
-
-_TYPES = (np.float32, np.float64, float)
+    return np.dtype(dtype)
 
 
 def make_plan(estimator: Any) -> Plan:

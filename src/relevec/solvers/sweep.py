@@ -22,11 +22,6 @@ from relevec.solvers.problem import Function
 _RESOLUTION = {np.float32: 1e-5, np.float64: 1e-11}
 
 
-def worth(x: Floats) -> Floats:
-    x = np.maximum(x, 1)
-    return 0.5 * (x - 1 - np.log(x))
-
-
 @dataclass(frozen=True, eq=False)
 class Scores:
     """For one function, over `candidates`. Both arrays are 0 for those that are active."""
