@@ -84,6 +84,8 @@ def test_limits_from_outside_are_respected():
         assert set(blas_threads()) <= {1}
     code = "import relevec; print(relevec.runtime.threads.thread_count(None))"
     assert run_python(code, OMP_NUM_THREADS="1").strip() == "1"
+    # joblib counts this limit as it counts a container's quota, which a test cannot set.
+    assert run_python(code, LOKY_MAX_CPU_COUNT="1").strip() == "1"
 
 
 def test_joblib_workers_share_the_cores_and_agree():

@@ -10,11 +10,14 @@ from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
 
+from joblib import cpu_count
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 from relevec.runtime import _team
 
 _Limits = list[tuple[LibController, int]]
+
+_allowed_cores = cache(cpu_count)  # unlike OpenMP, it reads a container's CPU quota
 
 
 @cache
@@ -79,12 +82,14 @@ if os.name == "posix":
 
 
 def thread_count(n_threads: int | None) -> int:
-    """Return how many threads a call may use; None is OpenMP's limit."""
+    """Return how many threads a call may use; None is as many as the process is allowed."""
     if n_threads is not None and not (isinstance(n_threads, Integral) and n_threads >= 1):
         raise ValueError(f"n_threads must be None or a positive integer, got {n_threads!r}.")
     if _callers.forked:
         return 1
-    return _team.default_threads() if n_threads is None else min(n_threads, os.cpu_count() or 1)
+    if n_threads is None:
+        return min(_team.default_threads(), _allowed_cores())
+    return min(n_threads, os.cpu_count() or 1)
 
 
 @contextmanager
