@@ -166,6 +166,17 @@ def test_restarts_reach_a_better_optimum_or_leave_the_first():
     assert max(gains) > 3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_restart_finds_fine_detail_with_a_wide_kernel(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1.7, 1.7, (1200, 2))
+    truth = np.sin(2 * X[:, 0]) * np.cos(X[:, 1])
+    y = truth[:300] + 0.01 * rng.normal(size=300)
+    errors = RVR(gamma=0.02, n_restarts=1).fit(X[:300], y).predict(X[300:]) - truth[300:]
+    # This kernel is nearly a polynomial, and no quartic comes within 0.15.
+    assert np.sqrt(np.mean(errors**2)) < 0.1
+
+
 def test_sampled_sums_are_unbiased():
     rng = np.random.default_rng(0)
     values, forced = rng.lognormal(size=500), np.arange(5)

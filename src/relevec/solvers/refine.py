@@ -10,7 +10,7 @@ import numpy as np
 
 from relevec.linalg.arrays import Floats, Indices
 from relevec.posterior.laplace import Posterior
-from relevec.posterior.likelihoods import OneOutput
+from relevec.posterior.likelihoods import Gaussian, OneOutput
 from relevec.solvers._ascent import Ascent
 from relevec.solvers.columns import ColumnSet
 from relevec.solvers.damping import SHORTEN, Caution, part_way
@@ -21,6 +21,9 @@ ROUNDS = 6  # of ascent and IRLS on one working set
 ATTEMPTS = 5  # at a step, each shorter than the last
 TOP_DOWN_UPDATES = 6
 RESTART_ROUNDS, RESTART_UPDATES = 6, 3
+# First prior precisions, as shares of the data's. A wide kernel needs the weakest that rounding
+# allows to follow a target with little noise, but classes would overshoot into separation.
+WEAK, WEAKEST = 1e-9, 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +81,7 @@ class Refiner:
         This finds groups of near-parallel columns whose weights cancel, which no single
         move can.
         """
-        trial = self._pruned(self._weakest_priors(), TOP_DOWN_UPDATES)
+        trial = self._pruned(self._weak_priors(WEAK), TOP_DOWN_UPDATES)
         better = self._gain_of(trial) > enough
         if better:
             self._accept(trial)
@@ -89,17 +92,18 @@ class Refiner:
 
         Unlike a trial, it can reach a model whose curvature is far from the present one.
         """
-        alpha = self._weakest_priors()
+        regression = isinstance(self._model.posterior.likelihood, Gaussian)
+        alpha = self._weak_priors(WEAKEST if regression else WEAK)
         for _ in range(RESTART_ROUNDS):
             quadratic, alpha = self._expand().prune(alpha, self.columns.intercept, RESTART_UPDATES)
             self._accept(self._evaluate(quadratic.likelihood, alpha, quadratic.minimum(alpha)))
         self._accept(self._pruned(alpha, 0))
 
-    def _weakest_priors(self) -> Floats:
-        """Return precisions that switch every column on, as freely as rounding allows."""
+    def _weak_priors(self, share: float) -> Floats:
+        """Return precisions that switch every column on."""
         first = int(self.columns.intercept)
         sizes = self._expand().cross.diagonal()[first:]
-        weak = 1e-9 * sizes.sum() / max(len(sizes), 1)
+        weak = share * sizes.sum() / max(len(sizes), 1)
         return np.concatenate([np.zeros(first), np.where(sizes > 0, weak, np.inf)])
 
     def _pruned(self, alpha: Floats, n_updates: int) -> _Model:
