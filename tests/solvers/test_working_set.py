@@ -177,6 +177,13 @@ def test_a_restart_finds_fine_detail_with_a_wide_kernel(seed):
     assert np.sqrt(np.mean(errors**2)) < 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_chequerboard_that_no_single_column_helps_with(seed):
+    X = np.random.default_rng(seed).uniform(0, 4, (1500, 2))
+    y = X.astype(int).sum(axis=1) % 2
+    assert RVC().fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.9
+
+
 def test_sampled_sums_are_unbiased():
     rng = np.random.default_rng(0)
     values, forced = rng.lognormal(size=500), np.arange(5)

@@ -21,6 +21,15 @@ def _notable_gain(function: Function) -> float:
     return max(5.0, share * function.posterior.mode.loss)
 
 
+def found_little(function: Function) -> bool:
+    """Whether the model is nearly a constant, as when only a group of columns can fit at all."""
+    mode, n_columns = function.posterior.mode, len(function.columns)
+    if not 3 <= n_columns < 10:
+        return n_columns < 3
+    level = mode.curvature @ mode.latent / max(mode.curvature.sum(), 1e-200)
+    return bool(0.5 * mode.curvature @ (mode.latent - level) ** 2 < 0.1 * mode.loss)
+
+
 @dataclass(eq=False)
 class Trials:
     """The record of one latent function's trials."""

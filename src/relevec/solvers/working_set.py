@@ -27,7 +27,7 @@ from relevec.solvers.sampling import Dice
 from relevec.solvers.selection import Selector, n_useful
 from relevec.solvers.state import State
 from relevec.solvers.sweep import Scores, Sweeper
-from relevec.solvers.trials import Trials
+from relevec.solvers.trials import Trials, found_little
 
 # In nats.
 NEAR_THE_END = 3.0  # the best single move is worth less than this
@@ -166,7 +166,7 @@ class _Search:
         # The margin covers what the last polish of the weights may change.
         may_climb = gap > 0.85 * self.tol or given is not function.posterior.likelihood
         ending = gap < NEAR_THE_END * self.unit or self.idle_sweeps > 0
-        stuck = (self.idle_sweeps > 0 or not may_climb) and len(function.columns) < 3
+        stuck = (self.idle_sweeps > 0 or not may_climb) and found_little(function)
         trial_is_due = trials.due(function, ending and (stuck or self.selector.parallel(scores)))
         if not (may_climb or trial_is_due):
             return None
