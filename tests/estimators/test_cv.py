@@ -4,6 +4,7 @@ import pytest
 from distributed import Client, LocalCluster
 from helpers import GRID, TRUTH, moons, output, rms, sinc
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.model_selection import GridSearchCV, KFold
 
@@ -120,6 +121,40 @@ def test_groups_stay_together(cv):
     assert model.fit(X, y).cv_results_["mean_test_score"].all()
 
 
+def test_groups_may_be_a_column_but_not_missing():
+    (X, y), groups = moons(60), np.array(list("abc") * 20, object)
+    flat, column = (RVCCV(gammas=2).fit(X, y, groups=g) for g in (groups, groups[:, None]))
+    assert flat.best_score_ == column.best_score_
+    groups[0] = None
+    with pytest.raises(ValueError, match="groups has missing"):
+        RVCCV().fit(X, y, groups=groups)
+
+
+@pytest.mark.parametrize(("search", "plain", "data"), SEARCHES)
+def test_copies_of_a_row_share_a_fold_and_so_equal_weights(search, plain, data):
+    (X, y), counts = data, 1 + np.arange(150) % 3
+    weighted = search(gammas=3).fit(X, y, sample_weight=counts).cv_results_
+    copied = search(gammas=3).fit(X.repeat(counts, axis=0), y.repeat(counts)).cv_results_
+    assert_allclose(copied["mean_test_score"], weighted["mean_test_score"], rtol=1e-4)
+
+
+def test_repeated_observations_of_categories_are_not_taken_for_copies():
+    rng = np.random.default_rng(0)
+    few, many = rng.integers(2, size=(400, 2)), rng.integers(6, size=(1500, 2))
+    # No cell's parity can be guessed from the other cells.
+    assert RVCCV().fit(few, few.sum(axis=1) % 2).best_score_ > -0.1
+    noisy = many.sum(axis=1) % 2 + 0.1 * rng.normal(size=1500)
+    assert RVRCV().fit(many, noisy).best_score_ > -0.02
+
+
+def test_the_default_cs_follow_the_scale_of_the_weights():
+    X, y = moons(100)
+    one, small = (
+        KernelLogisticRegressionCV(gammas=2).fit(X, y, np.full(100, w)) for w in (1, 1e-5)
+    )
+    assert_allclose(small.predict_proba(X), one.predict_proba(X), atol=1e-4)
+
+
 def test_sorted_rows_and_a_precomputed_kernel():
     X, y = sinc(150)
     order = np.argsort(X[:, 0])
@@ -133,12 +168,37 @@ def test_sorted_rows_and_a_precomputed_kernel():
 def test_a_class_missing_from_a_fold():
     X, y = moons(60)
     y[0] = 2
-    model = RVCCV(gammas=3).fit(X, y)
+    model = RVCCV(gammas=3, class_weight={2: 5}).fit(X, y)
     assert np.isfinite(model.cv_results_["mean_test_score"]).all() and len(model.classes_) == 3
 
 
+@pytest.mark.parametrize(("rows", "scoring"), [(53, "roc_auc"), (102, "neg_log_loss")])
+def test_a_scorer_finds_a_rare_class_in_every_default_fold(rows, scoring):
+    X, y = (part[:rows] for part in load_iris(return_X_y=True))
+    assert np.isfinite(RVCCV(gammas=2, scoring=scoring).fit(X, y).best_score_)
+
+
+def test_classes_that_a_fold_never_saw_earn_no_score():
+    X, y = load_iris(return_X_y=True)
+    with pytest.raises(ValueError, match="holds out whole classes"):
+        RVCCV(cv=KFold(3)).fit(X, y)
+    train, known, unknown = np.arange(50, 150, 2), np.arange(51, 150, 2), np.arange(50)
+    alone, mixed = (
+        RVCCV(gammas=2, cv=[(train, test)]).fit(X, y) for test in (known, np.r_[known, unknown])
+    )
+    assert_allclose(mixed.best_score_, alone.best_score_)
+
+
 @pytest.mark.parametrize(
-    "options", [{"gammas": []}, {"gammas": [-1]}, {"gammas": 0.5}, {"Cs": [0]}, {"scoring": "x"}]
+    "options",
+    [
+        {"scoring": ["accuracy"]},
+        {"gammas": []},
+        {"gammas": [-1]},
+        {"gammas": 0.5},
+        {"Cs": [0]},
+        {"scoring": "x"},
+    ],
 )
 def test_a_bad_search_parameter_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options)).rstrip("s")):

@@ -144,6 +144,19 @@ def test_labels_come_back_as_given(labels):
     )
 
 
+@pytest.mark.parametrize(
+    ("labels", "dtype"), [([2**60, 2**60 + 1], "Int64"), ([False, True], "boolean")]
+)
+def test_nullable_labels_keep_their_kind(labels, dtype):
+    X, y = moons()
+    given = pd.Series(np.array(labels)[y], dtype=dtype)
+    classes = RVC().fit(X, given).classes_.tolist()
+    assert classes == labels and type(classes[0]) is type(labels[0])
+    given[3] = pd.NA
+    with pytest.raises(ValueError, match=r"NaN|missing"):
+        RVC().fit(X, given)
+
+
 def test_column_names_are_remembered_and_enforced():
     X, y = moons()
     frame = pd.DataFrame(X, columns=["u", "v"])

@@ -45,10 +45,12 @@ class RVCCV(SparseClassifier, _RelevanceSearch):
         The values to try, or how many. By default they run from a kernel that is nearly flat
         over the data to one that covers a few neighbours, about a factor of two apart.
     cv : int, splitter or iterable of (train, test), optional
-        As in scikit-learn. By default five shuffled folds, stratified for a classifier.
+        As in scikit-learn. By default five shuffled folds, stratified for a classifier,
+        which keep the copies of a row together.
         With `groups`, None and an integer give folds that keep each group together.
     scoring : str or callable, optional
         A scikit-learn scorer. By default minus the log-loss, or minus the squared error.
+        A callable gets arrays, and `sample_weight` too if the rows have weights.
     n_restarts : int, default=1
         As in `RVC`, for the final model only.
     n_jobs : int, optional
@@ -126,7 +128,8 @@ class KernelLogisticRegressionCV(Search, KernelLogistic):
     Parameters
     ----------
     Cs : int or list, optional
-        The values to try, or how many (6), from 0.1 to 10,000 over the mean of k(x, x).
+        The values to try, or how many (6), from 0.1 to 10,000 over the means of k(x, x) and of
+        a distinct row's weight.
 
     Attributes
     ----------
@@ -166,7 +169,8 @@ class KernelLogisticRegressionCV(Search, KernelLogistic):
             kernel = make_kernel_for(self, training, grid["gamma"][len(grid["gamma"]) // 2])
             basis = Basis(kernel, training.X, training.distinct.rows)
             size = np.abs(basis.diagonal(np.arange(min(basis.n_rows, 4096)))).mean() or 1.0
-            Cs = (np.logspace(-1, 4, Cs or 6) / size).tolist()
+            weight = training.weights.sum() / basis.n_rows  # it multiplies the loss, as C does
+            Cs = (np.logspace(-1, 4, Cs or 6) / size / weight).tolist()
         return grid | {"C": [as_number(C, "Cs", 0, strict=True) for C in Cs]}
 
     def _walk(

@@ -1,21 +1,14 @@
-"""The default grids and folds of the cross-validated estimators."""
+"""The default grids of the cross-validated estimators."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import pairwise_distances
-from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-    check_cv,
-)
 
 from relevec.estimators.inputs import Training, as_count
 from relevec.kernels.gram import gram
 from relevec.kernels.kernel import DOT_PRODUCT_KERNELS
-from relevec.linalg.arrays import Floats, Indices
+from relevec.linalg.arrays import Floats
 
 # Distances are measured from about this many rows, to at most this many.
 _PROBES, _TARGETS = 100, 4000
@@ -66,28 +59,3 @@ def as_grid(grid: Any, name: str) -> list[Any] | int | None:
     if isinstance(grid, str) or not np.iterable(grid) or not len(values := list(grid)):
         raise ValueError(f"{name} must be None, a count or a list of values, got {grid!r}.")
     return values
-
-
-def make_folds(
-    training: Training, cv: Any, groups: Any, seed: int
-) -> list[tuple[Indices, Indices]]:
-    """Return the folds that can be used: those with weight on each side, and two classes."""
-    X, y, classify = training.X, training.y, training.classes is not None
-    if groups is not None and len(groups) != len(y):
-        raise ValueError(f"groups has {len(groups)} entries, but X has {len(y)} rows.")
-    if groups is not None and (cv is None or isinstance(cv, int | np.integer)):
-        n_splits = cv or min(5, len(np.unique(groups)))
-        cv = (StratifiedGroupKFold if classify else GroupKFold)(n_splits)
-    elif cv is None:
-        n_splits = max(2, min(5, np.bincount(y).max() if classify else len(y)))
-        cv = (StratifiedKFold if classify else KFold)(n_splits, shuffle=True, random_state=seed)
-    everything, weights = np.arange(len(y)), training.weights
-    splits = check_cv(cv, y, classifier=classify).split(X, y, groups)
-    folds = [
-        (train, test)
-        for train, test in ((everything[train], everything[test]) for train, test in splits)
-        if weights[test].any() and len(np.unique(y[train][weights[train] > 0])) > classify
-    ]
-    if not folds:
-        raise ValueError("cv gives no fold that can be both fitted and scored: y has too few rows.")
-    return folds

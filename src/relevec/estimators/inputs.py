@@ -48,6 +48,10 @@ def check_input(estimator: Any, X: Matrix, y: Any = "no_validation", *, reset: b
         require_well_formed(X, "X")
     elif np.ma.is_masked(X):
         raise ValueError("X has masked entries.")
+    if hasattr(y, "isna") and np.ndim(y) == 1:
+        if y.isna().any():
+            raise ValueError("y has missing values (NaN).")
+        y = y.to_numpy()  # scikit-learn would turn nullable integers and booleans into floats
     checked = validate_data(
         estimator, X, y, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32]
     )

@@ -20,10 +20,11 @@ from sklearn.metrics import check_scoring
 from sklearn.utils.parallel import Parallel, delayed
 
 from relevec.estimators.base import Classifier, KernelEstimator
-from relevec.estimators.grids import as_grid, gamma_grid, make_folds
+from relevec.estimators.folds import Fold, make_folds
+from relevec.estimators.grids import as_grid, gamma_grid
 from relevec.estimators.inputs import Training, check_input, check_weights, make_kernel_for
 from relevec.kernels.basis import SMALL, Basis, bases_along
-from relevec.linalg.arrays import Floats, Indices, Matrix
+from relevec.linalg.arrays import Floats, Matrix
 from relevec.runtime.threads import thread_count, threads
 from relevec.solvers.problem import Options
 
@@ -60,9 +61,11 @@ class Search(KernelEstimator):
             training = self._training(X, labels, check_weights(sample_weight, len(labels)))
             brake = _Brake()
             options, grid = self._options(brake), self._grid(training)
-            if self.scoring is not None:
+            if isinstance(self.scoring, list | tuple | set | dict):
+                raise ValueError(f"scoring must be one name or callable, got {self.scoring!r}.")
+            if own_score := self.scoring is not None:
                 check_scoring(self, self.scoring)
-            folds = make_folds(training, self.cv, groups, options.seed)
+            folds = make_folds(training, self.cv, groups, options.seed, every_class=own_score)
             jobs = (
                 delayed(_score_fold)(self._blank(), training, labels, fold, grid, options)
                 for fold in folds
@@ -141,7 +144,7 @@ def _score_fold(
     estimator: Search,
     whole: Training,
     labels: Any,
-    fold: tuple[Indices, Indices],
+    fold: Fold,
     grid: dict[str, list[Any]],
     options: Options,
 ) -> Floats:
@@ -151,6 +154,9 @@ def _score_fold(
     if estimator.__sklearn_tags__().input_tags.pairwise:
         X_train, X_test = X_train[:, train], X_test[:, train]
     estimator.n_features_in_ = X_train.shape[1]
+    if isinstance(estimator, Classifier) and isinstance(named := estimator.class_weight, dict):
+        # Unless it names every label, a label that this fold lacks is taken for a mistake.
+        estimator.class_weight = dict.fromkeys(np.unique(labels).tolist(), 1.0) | named
     with threads(estimator.n_threads):
         training = estimator._training(X_train, labels[train], whole.sample_weight[train])
         kernels = [make_kernel_for(estimator, training, gamma) for gamma in grid["gamma"]]
@@ -173,4 +179,5 @@ def _proper_score(estimator: Search, X: Matrix, y: Any, weights: Floats) -> floa
         return -np.average(errors**2, weights=weights)
     # A class that the fold never saw costs the same at every point, and is left out.
     hits = y[:, None] == estimator.classes_
-    return np.average((estimator._log_proba(X) * hits).sum(axis=1), weights=weights)
+    scores = (estimator._log_proba(X) * hits).sum(axis=1)
+    return np.average(scores, weights=weights * hits.any(axis=1))
