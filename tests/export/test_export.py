@@ -13,6 +13,7 @@ import pytest
 import scipy.sparse as sp
 from helpers import moons, output, posix_only, sinc
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
 from sklearn.datasets import load_iris, make_friedman1
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -114,6 +115,51 @@ def test_float_is_either_accurate_or_refused(route, tmp_path):
                 assert "cancel" in str(error) and "double" in str(error)
                 outcomes.add("refused")
     assert outcomes == {"accurate", "refused"}
+
+
+@pytest.mark.parametrize(
+    ("model", "shifted"),
+    [
+        (RVR(gamma=10.0), "y"),
+        (relevec.ARDRegressor(), "y"),
+        (relevec.ARDRegressor(), "X"),
+        (relevec.ARDRegressor(fit_intercept=False), "X"),
+        (relevec.ARDClassifier(), "X"),
+        (relevec.ARDClassifier(fit_intercept=False), "X"),
+    ],
+)
+def test_float_with_an_offset_is_either_accurate_or_refused(model, shifted, tmp_path):
+    rng, outcomes = np.random.default_rng(0), set()
+    start = rng.random((300, 2))
+    # The offset cancels between the features, so the intercept does not give it away.
+    gap = start[:, 0] - start[:, 1] + 0.1 * rng.normal(size=300)
+    for offset in 10.0 ** np.arange(6):
+        X, y = (start + offset, gap) if shifted == "X" else (start, gap + offset)
+        expected = output(model.fit(X, y > 0 if is_classifier(model) else y), X)
+        try:
+            errors = through_onnx(model, X, np.float32, tmp_path) - expected
+            assert np.abs(errors).max() < 1e-4 * max(np.ptp(expected[:, 0]), 1)
+            outcomes.add("accurate")
+        except ValueError as error:
+            assert "far from zero" in str(error)
+            outcomes.add("refused")
+    assert outcomes == {"accurate", "refused"}
+
+
+@each_route
+@pytest.mark.parametrize("name", ["rbf", "epanechnikov", "softmax", "regression", "ard"])
+def test_a_missing_input_gives_no_plausible_output(name, route, tmp_path):
+    model, (X, y) = CASES[name]
+    row = X[:1].copy()
+    row[0, -1] = np.nan
+    assert np.isnan(route(model.fit(X, y), row, np.float64, tmp_path)).all()
+
+
+def test_the_largest_integer_labels_survive_onnx():
+    labels = np.array([1, 2**64 - 1], np.uint64)
+    model = RVC().fit(MOONS[0], labels[MOONS[1]])
+    session = onnxruntime.InferenceSession(to_onnx(model, dtype="double").SerializeToString())
+    assert session.run(["label"], {"X": MOONS[0]})[0].tolist() == model.predict(MOONS[0]).tolist()
 
 
 @pytest.mark.parametrize("export", [to_c, to_onnx])

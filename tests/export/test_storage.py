@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from helpers import TESTS, moons, needs_memory_cap, output, run_capped, sinc
+from helpers import TESTS, moons, needs_memory_cap, output, posix_only, run_capped, sinc
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_iris
@@ -98,12 +98,24 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     path.write_text("old")
     with pytest.raises(ValueError, match="kernel is a callable"):
         save(relevec.RVC(lambda A, B: A @ B.T).fit(*data), path)
+    with pytest.raises(ValueError, match="labels that are text"):
+        save(relevec.RVC().fit(data[0], pd.cut(data[1], 2)), path)
+    with pytest.raises(FileNotFoundError, match="absent'"):
+        save(relevec.RVC().fit(*data), tmp_path / "absent" / "model.npz")
     with pytest.raises(NotFittedError):
         save(relevec.RVC(), path)
     monkeypatch.setattr("os.fsync", lambda _: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         save(relevec.RVC().fit(*data), path)
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+@posix_only
+def test_a_private_file_stays_private(tmp_path):
+    path = tmp_path / "model.npz"
+    path.touch(0o600)
+    save(relevec.RVC().fit(*moons()), path)
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def rewritten(path, change):

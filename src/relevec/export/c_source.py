@@ -49,9 +49,11 @@ _SHARED = """
 static void @_columns(const @_real *x, @_real *phi)
 {{
     @_real z[@_N_FEATURES];
-    for (long f = 0; f < @_N_FEATURES; f++)
-        z[f] = (x[f] - @_mean[f]) / @_deviation[f];
     phi[0] = 1;
+    for (long f = 0; f < @_N_FEATURES; f++) {{
+        z[f] = (x[f] - @_mean[f]) / @_deviation[f];
+        phi[0] += 0 * z[f]; /* so that a NaN or an infinity spoils every output */
+    }}
     for (long j = 0; j < {n_centres}; j++) {{
         const @_real *c = @_centres + j * @_N_FEATURES;
         @_real u = 0;
@@ -118,8 +120,10 @@ _CLASSIFICATION = """
     }}
     for (int k = 0; k < @_N_OUTPUTS; k++) {{
         @_real odds = 0;
-        for (int j = 0; j < @_N_OUTPUTS; j++)
-            odds += exp$(fmin$((mean[j] - mean[k]) / sqrt$(1 + spread[j] + spread[k]), 80));
+        for (int j = 0; j < @_N_OUTPUTS; j++) {{
+            @_real gap = (mean[j] - mean[k]) / sqrt$(1 + spread[j] + spread[k]);
+            odds += exp$(gap > 80 ? 80 : gap);
+        }}
         out[k] = 1 / odds;
         total += out[k];
     }}

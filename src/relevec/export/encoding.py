@@ -53,10 +53,12 @@ def encode(value: Any, arrays: list[NDArray[Any]], where: str) -> Any:
     if hasattr(value, "__array__"):
         return inner(np.asarray(value))
     kind = "a callable" if callable(value) else f"a {name}"
-    raise ValueError(
-        f"{where} is {kind}, which a saved file cannot hold: it holds data and no code. "
-        "Use pickle instead" + ("." if where == "kernel" else f", or set {where} to None first.")
-    )
+    remedy = {
+        "cv": "Set cv to None first: the fitted model does not need it",
+        "scoring": "Set scoring to None first: the fitted model does not need it",
+        "classes_": "Use pickle instead, or fit with labels that are text or numbers",
+    }.get(where, "Use pickle instead")
+    raise ValueError(f"{where} is {kind}, but a saved file holds only plain data. {remedy}.")
 
 
 def decode(data: Any, array_at: Callable[[int], NDArray[Any]]) -> Any:

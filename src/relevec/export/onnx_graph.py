@@ -149,7 +149,7 @@ def _classification(graph: _Graph, classes: Any, means: Term, variances: list[Te
     shares = graph.along("ReduceSum", odds, 2, keepdims=0).then("Reciprocal")
     probabilities = shares / graph.along("ReduceSum", shares, 1)
     if classes.dtype.kind in "iu":
-        labels = classes.astype(np.int64)
+        labels = classes.astype(np.int64 if int(classes.max()) < 2**63 else np.uint64)
     else:
         labels = (
             classes if classes.dtype.kind in "bf" else np.array(list(map(str, classes)), object)

@@ -28,6 +28,7 @@ class Plan:
     deviation: Floats
     gamma: Floats
     centres: Floats  # the model's own, and then the landmarks of its reach
+    selects_features: bool  # the centres are then unit vectors
     model: Model
     classes: NDArray[Any] | None
     noise: float
@@ -68,7 +69,7 @@ def make_plan(estimator: Any) -> Plan:
     reach, kernel = model.reach, model.centres.kernel
     n_centres = len(model.centres.indices) + (len(reach.root) if reach else 0)
     require_memory(64 * n_centres * n_features, "Export with dense vectors", "Use save instead.")
-    if not isinstance(final, KernelEstimator):
+    if selects_features := not isinstance(final, KernelEstimator):
         # A feature is the dot product with a unit vector.
         kernel = make_kernel("linear", 1.0, 1, 0, None, n_features)
         centres = 1.0 * (model.centres.indices[:, None] == np.arange(n_features))
@@ -89,6 +90,7 @@ def make_plan(estimator: Any) -> Plan:
         deviation,
         np.full(n_features, 1.0 if kernel.name == "linear" else kernel.gamma),
         np.vstack([dense(part.points) for part in parts]),
+        selects_features,
         model,
         getattr(final, "classes_", None),
         getattr(final, "noise_variance_", 0.0),

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import tempfile
 import zipfile
 from functools import cache
@@ -53,12 +54,15 @@ def save(estimator: Estimator, path: str | os.PathLike[str]) -> None:
         raise ValueError("The estimator's parameters are too large to save: pass cv as arrays.")
     members: dict[str, Any] = {f"array_{k}": array for k, array in enumerate(arrays)}
     target = Path(path).resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".relevec-") as folder:
+    parent = target.parent.resolve(strict=True)
+    with tempfile.TemporaryDirectory(dir=parent, prefix=".relevec-") as folder:
         draft = Path(folder, "model")
         with draft.open("wb") as file:
             np.savez(file, header=np.frombuffer(text, np.uint8), **members)
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
 
 
