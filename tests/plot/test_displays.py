@@ -4,10 +4,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from helpers import moons, sinc
 from numpy.testing import assert_allclose
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
 import relevec
 from relevec.plot import PredictionBandDisplay, ProbabilitySurfaceDisplay, ValidationCurveDisplay
@@ -31,6 +33,33 @@ def test_the_surface_marks_a_pipelines_vectors_in_the_users_units():
     corner = pd.DataFrame([[display.grid[0][-1], display.grid[1][0]]], columns=frame.columns)
     assert_allclose(display.probabilities[0, -1], model.predict_proba(corner)[0])
     assert len(display.ax_.get_legend().get_texts()) == 3
+
+
+@pytest.mark.parametrize(
+    ("step", "traced_from_other_rows"),
+    [
+        (StandardScaler(), True),
+        (SimpleImputer(), False),
+        (FunctionTransformer(np.tanh), False),
+        (PolynomialFeatures(), False),
+    ],
+)
+def test_vectors_are_ringed_where_they_are_or_not_at_all(step, traced_from_other_rows):
+    X, y = moons()
+    model = make_pipeline(step, relevec.RVC()).fit(X, y)
+    own, other = (
+        ProbabilitySurfaceDisplay.from_estimator(model, rows, grid_resolution=5).vectors
+        for rows in (X, X[::-1])
+    )
+    assert_allclose(own, X[model[-1].relevance_])
+    assert np.allclose(other, own) if traced_from_other_rows else other is None
+
+
+def test_sparse_rows_are_drawn():
+    X, y = moons()
+    model = relevec.RVC().fit(sp.csr_array(X), y)
+    display = ProbabilitySurfaceDisplay.from_estimator(model, sp.csr_array(X), y, grid_resolution=5)
+    assert_allclose(display.vectors_.get_offsets(), X[model.relevance_])
 
 
 def test_the_band_is_the_predictive_interval():
@@ -58,6 +87,10 @@ def test_misuse_and_a_missing_extra_are_named(monkeypatch):
     model = relevec.RVC().fit(X, y)
     with pytest.raises(ValueError, match="needs 2 feature"):
         ProbabilitySurfaceDisplay.from_estimator(model, np.c_[X, X])
+    with pytest.raises(ValueError, match="needs a regressor"):
+        PredictionBandDisplay.from_estimator(model, X)
+    with pytest.raises(ValueError, match="needs a classifier"):
+        ProbabilitySurfaceDisplay.from_estimator(relevec.RVR().fit(X, y), X)
     with pytest.raises(ValueError, match="CV estimator"):
         ValidationCurveDisplay.from_estimator(model)
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)

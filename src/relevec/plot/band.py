@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
+from sklearn.base import is_regressor
 
 from relevec.linalg.arrays import Floats
 from relevec.plot.display import VECTOR_STYLE, Display, coordinates, like, span, vectors_of
@@ -38,7 +39,10 @@ class PredictionBandDisplay(Display):
         """Plot a fitted regressor or pipeline over the range of X. With y, draw the rows too."""
         if not 0 < coverage < 1:
             raise ValueError(f"coverage must lie between 0 and 1, got {coverage!r}.")
-        vectors, (points, names) = vectors_of(estimator), coordinates(X, 1)
+        if not is_regressor(estimator):
+            raise ValueError("This display needs a regressor.")
+        points, names = coordinates(X, 1)
+        vectors = vectors_of(estimator, X, points)
         grid = span(points[:, 0], margin, grid_resolution)
         mean, std = estimator.predict(like(X, grid[:, None]), return_std=True)
         rows = None if y is None else (points[:, 0], np.ravel(y))

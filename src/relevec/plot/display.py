@@ -1,5 +1,6 @@
 """What the displays share."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from relevec.estimators.rvm import RelevanceMachine
+from relevec.kernels.points import dense
 from relevec.linalg.arrays import Floats
 from relevec.runtime.extras import import_extra
 
@@ -36,10 +38,10 @@ def as_text(value: Any) -> str:
 
 def coordinates(X: Any, n_features: int) -> tuple[Floats, list[str]]:
     """Return X as an array, and the names of its columns if it has any."""
-    points = check_array(X, dtype=np.float64, input_name="X")
+    points = check_array(X, "csr", dtype=np.float64, input_name="X")
     if points.shape[1] != n_features:
         raise ValueError(f"This display needs {n_features} feature(s), X has {points.shape[1]}.")
-    return points, [as_text(name) for name in getattr(X, "columns", [""] * n_features)]
+    return dense(points), [as_text(name) for name in getattr(X, "columns", [""] * n_features)]
 
 
 def span(values: Floats, margin: float, count: int) -> Floats:
@@ -54,17 +56,19 @@ def like(X: Any, points: Floats) -> Any:
     return type(X)(dict(zip(X.columns, points.T, strict=True)))
 
 
-def vectors_of(estimator: Any) -> Floats | None:
-    """Return the relevance vectors in the units of the estimator's input, if it has any."""
+def vectors_of(estimator: Any, X: Any, points: Floats) -> Floats | None:
+    """Return the relevance vectors in the units of X, if there are any and they can be traced."""
     final = final_step(estimator)
-    if not isinstance(final, RelevanceMachine) or not final.relevance_vectors_.size:
+    if not isinstance(final, RelevanceMachine) or not final.relevance_vectors_.shape[0]:
         return None
-    vectors = final.relevance_vectors_
+    vectors = dense(final.relevance_vectors_)
     if final is estimator or len(estimator) == 1:
         return vectors
-    before = estimator[:-1]
-    return (
-        np.asarray(before.inverse_transform(vectors))
-        if hasattr(before, "inverse_transform")
-        else None
-    )
+    before, rounding = estimator[:-1], 1e-5 * np.abs(vectors).max(axis=0)
+    # X may not be the training rows, and a step's inverse may be missing or untrue.
+    for guess in (lambda: points[final.relevance_], lambda: before.inverse_transform(vectors)):
+        with suppress(AttributeError, IndexError, ValueError):
+            rows = np.asarray(guess(), float)
+            if (np.abs(dense(before.transform(like(X, rows))) - vectors) <= rounding).all(None):
+                return rows
+    return None

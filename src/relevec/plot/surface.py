@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from sklearn.base import is_classifier
 
 from relevec.linalg.arrays import Floats
 from relevec.plot.display import (
@@ -44,11 +45,13 @@ class ProbabilitySurfaceDisplay(Display):
         margin: float = 0.08,
     ) -> Self:
         """Plot a fitted classifier or pipeline over the range of X. With y, draw the rows too."""
+        if not is_classifier(estimator):
+            raise ValueError("This display needs a classifier.")
         classes, (points, names) = final_step(estimator).classes_, coordinates(X, 2)
         across, up = (span(column, margin, grid_resolution) for column in points.T)
         mesh = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
         probabilities = estimator.predict_proba(like(X, mesh)).reshape(len(up), len(across), -1)
-        labels, vectors = None if y is None else np.ravel(y), vectors_of(estimator)
+        labels, vectors = None if y is None else np.ravel(y), vectors_of(estimator, X, points)
         return cls((across, up), probabilities, classes, points, labels, vectors, names).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
