@@ -58,7 +58,7 @@ def test_the_order_of_the_grid_changes_no_score(search):
 
 
 def test_folds_on_threads_give_the_same_scores():
-    X, y = moons(600)
+    X, y = moons(800)
     one, two = (RVCCV(gammas=3, n_threads=n).fit(X, y).cv_results_ for n in (1, 2))
     assert_array_equal(one["mean_test_score"], two["mean_test_score"])
 

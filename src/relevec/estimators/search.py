@@ -28,7 +28,7 @@ from relevec.linalg.arrays import Floats, Matrix
 from relevec.runtime.threads import thread_count, threads
 from relevec.solvers.problem import Options
 
-_TINY = 500  # rows, below which a fit is mostly Python, and threads only queue for the GIL
+_TINY = 750  # rows, below which a fit is mostly Python, and threads only queue for the GIL
 
 
 class _Brake:
