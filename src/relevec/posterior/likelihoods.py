@@ -67,7 +67,7 @@ class Softmax:
         return Bernoulli(self.targets[output], self.weights, offset)
 
     def on_rows(self, rows: Indices) -> "Softmax":
-        return Softmax(self.targets[:, rows], self.weights[rows])
+        return Softmax(self.targets.take(rows, axis=1), self.weights[rows])
 
     def expand(self, latent: Floats) -> "Expansion":
         shifted = latent - latent.max(axis=0)

@@ -52,7 +52,12 @@ def _leave_one_out(basis: Basis, function: Function) -> tuple[Floats, Floats]:
         root, limit = directions @ root / _SKETCH**0.5, 0.5
     variances = function.design(basis).squared_norms(root)
     leverage = np.minimum(variances * likelihood.precisions, limit)
-    return (likelihood.targets - posterior.mode.latent) / (1 - leverage), leverage
+    residuals = likelihood.targets - posterior.mode.latent
+    errors = residuals / (1 - leverage)
+    # A row that alone holds up part of the model can err by any amount once it is left out.
+    # Such rows are rare, and new ones like them get a wide interval from the weights.
+    most = np.maximum(3 * np.quantile(np.abs(errors), 0.95, method="lower"), np.abs(residuals))
+    return np.clip(errors, -most, most), leverage
 
 
 def noise_floor(likelihood: Gaussian, basis: Basis, function: Function) -> float | None:
@@ -98,7 +103,8 @@ def held_out_noise(likelihood: Gaussian, basis: Basis, function: Function) -> fl
     unseen = max(total - usual, min(total, likelihood.noise / weights.mean()))
 
     # Inputs that were measured again and again are likely to come again.
-    squares = likelihood.scatter + weights * ((errors * (1 - leverage)) ** 2 + spread)
+    residuals = likelihood.targets - function.posterior.mode.latent
+    squares = likelihood.scatter + weights * (residuals**2 + spread)
     mean = (squares[repeated].sum() + unseen * weights[~repeated].sum()) / weights.sum()
     return max(mean, LEAST_NOISE)
 

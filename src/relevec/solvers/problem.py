@@ -51,11 +51,8 @@ class Function:
         An absent intercept has weight 0, infinite precision and no variance.
         """
         shift, scale = basis.normalisation(self.columns, self.centred)
-        weights, alpha, root = (
-            self.posterior.mode.weights,
-            self.posterior.alpha,
-            self.posterior.root,
-        )
+        weights, alpha = self.posterior.mode.weights, self.posterior.alpha
+        root = self.posterior.credible_root(self.design(basis))
         if not self.intercept:
             weights, alpha = np.r_[0.0, weights], np.r_[np.inf, alpha]
             root = np.pad(root, ((1, 0), (1, 0)))
