@@ -4,6 +4,7 @@ from helpers import moons
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.datasets import load_iris
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -45,6 +46,15 @@ def test_separable_classes(model):
     X = np.random.default_rng(0).normal(size=(60, 2)) + 10 * y[:, None]
     assert_array_equal(model.fit(X, y).predict(X), y)
     assert (model.predict_proba(X) < 1).all()
+
+
+@pytest.mark.parametrize("cls", [RVC, ARDClassifier])
+@pytest.mark.parametrize("sizes", [(2995, 5), (500, 500), (1000, 1000, 5)])
+@pytest.mark.parametrize("seed", range(2))
+def test_separable_classes_get_confident_probabilities(cls, sizes, seed):
+    rng, y = np.random.default_rng(seed), np.repeat(np.arange(len(sizes)), sizes)
+    X, new = rng.normal(size=(2, len(y), 5)) * np.where(y, 0.5, 1)[:, None] + 2.5 * y[:, None]
+    assert log_loss(y, cls().fit(X, y).predict_proba(new)) < 0.02
 
 
 @pytest.mark.parametrize("model", ALL, ids=repr)

@@ -38,6 +38,14 @@ def test_the_default_grid_follows_the_datas_units(search, plain, data):
     )
 
 
+@pytest.mark.parametrize(("kernel", "power"), [("laplacian", 1), ("poly", 2)])
+def test_other_kernels_grids_follow_their_own_measure(kernel, power):
+    (X, y), model = moons(100), RVCCV(kernel, gammas=3, coef0=1.0)
+    one, large = (model.fit(unit * X, y).cv_results_["param_gamma"] for unit in (1, 100))
+    assert_allclose(large * 100**power, one)
+    assert model.score(100 * X, y) > 0.85
+
+
 def test_the_default_grid_ends_where_a_typical_row_has_few_neighbours():
     X, y = moons(400)
     crowd = X.copy()

@@ -143,6 +143,37 @@ def test_the_covariance_the_deviation_and_the_draws_agree():
         model.predict(X, return_std=True, return_cov=True)
 
 
+@pytest.mark.parametrize(("n_features", "n_true"), [(256, 20), (60, 40)])
+@pytest.mark.parametrize("seed", range(3))
+def test_ard_finds_many_features_that_are_each_weak(n_features, n_true, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(100, n_features))
+    model = ARDRegressor().fit(X, X[:, :n_true].sum(axis=1) + 0.1 * rng.normal(size=100))
+    assert_allclose(model.coef_, np.arange(n_features) < n_true, atol=0.1)
+    assert len(model.relevance_) <= n_true + 10
+
+
+@pytest.mark.parametrize("solver", ["working_set", "mackay"])
+def test_empty_columns_change_nothing_for_ard(solver):
+    rng = np.random.default_rng(0)
+    X, wide = rng.normal(size=(80, 10)), np.zeros((80, 500))
+    wide[:, 7::50], y = X, X @ np.linspace(0, 1, 10) + rng.normal(size=80)
+    narrow, padded = (ARDRegressor(solver=solver).fit(A, y) for A in (X, sp.csr_array(wide)))
+    assert_array_equal(padded.relevance_, 7 + 50 * narrow.relevance_)
+    assert_allclose(padded.predict(wide), narrow.predict(X))
+    assert_allclose(ARDRegressor(solver=solver).fit(0 * X, y).predict(X), y.mean())
+
+
+@pytest.mark.parametrize("model", [RVR(), ARDRegressor()], ids=repr)
+def test_one_far_row_does_not_widen_every_interval(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1300, 5))
+    y = np.sin(X[:, 0]) + 0.5 * X[:, 1] + 0.2 * rng.normal(size=1300)
+    X[3, 0] = 9999
+    mean, std = model.fit(X[:300], y[:300]).predict(X[300:], return_std=True)
+    assert 0.8 < np.median(std) / rms(mean - y[300:]) < 1.5
+
+
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 def test_ard_finds_a_few_features_among_many_in_any_units(form):
     rng = np.random.default_rng(0)

@@ -1,9 +1,13 @@
 """The default solver against its optimality conditions, recomputed in plain NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from helpers import moons, plain_gram, rms
 from numpy.testing import assert_allclose
+from scipy.optimize import brentq
 from scipy.special import expit, log_expit, softmax
 from sklearn.datasets import (
     load_breast_cancer,
@@ -63,13 +67,22 @@ def test_classification_is_optimal(name):
     f = weights[0] + K[:, active] @ weights[1:]
     gain, H = best_move(K, active, alpha, weights, y - expit(f), expit(f) * expit(-f))
     assert gain < TOL
-    assert_allclose(model.sigma_, np.linalg.inv(H), rtol=1e-5, atol=1e-7)
     fit = log_expit((2 * y - 1) * f).sum() - 0.5 * alpha @ weights[1:] ** 2
     assert_allclose(
         model.log_evidence_, fit + 0.5 * (np.log(alpha).sum() - np.linalg.slogdet(H)[1])
     )
     phi = np.c_[np.ones(len(X)), K[:, active]]
     variance = np.einsum("ij,ji->i", phi, np.linalg.solve(H, phi.T))
+
+    def excess(share):
+        """What averaging adds to the training loss, beyond a nat for each weight."""
+        margins = (2 * y - 1) * f
+        averaged = margins / np.sqrt(1 + share * np.pi * variance / 8)
+        return (log_expit(margins) - log_expit(averaged)).sum() - len(weights)
+
+    share = brentq(excess, 0, 1) if name == "separable" else 1
+    variance *= share
+    assert_allclose(model.sigma_, share * np.linalg.inv(H), rtol=1e-5, atol=1e-7)
     assert_allclose(model.latent_mean_and_variance(X), (f, variance), rtol=1e-6, atol=1e-8)
     assert_allclose(
         model.predict_proba(X)[:, 1], expit(f / np.sqrt(1 + np.pi * variance / 8)), 1e-5
@@ -202,3 +215,24 @@ def test_more_rows_keep_helping_across_the_changes_of_strategy():
     excess = [log_loss(y[40_000:], model.predict_proba(X[40_000:])) - least for model in models]
     assert abs(excess[0] - excess[1]) < 0.015
     assert excess[3] < excess[2] < min(excess[:2]) and excess[3] < 0.005
+
+
+@pytest.mark.parametrize("n_classes", [None, 2, 3])
+@pytest.mark.parametrize(
+    ("options", "form"),
+    [
+        ({}, np.asarray),
+        ({"fit_intercept": False, "n_restarts": 1}, sp.csr_array),
+        ({"kernel": partial(plain_gram, kernel="rbf", gamma=0.3)}, np.asfortranarray),
+    ],
+)
+def test_a_pilot_leads_to_as_good_a_model(n_classes, options, form, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(9000, 3)), rng.integers(3, size=6000)
+    y = np.sin(X[:, 0]) + X[:, 1] + 0.3 * rng.normal(size=9000)
+    y = np.digitize(y, [-0.5, 0.5][: n_classes - 1]) if n_classes else y
+    model = (RVC if n_classes else RVR)(**options)
+    direct = model.fit(form(X[:6000]), y[:6000], weights).score(form(X[6000:]), y[6000:])
+    monkeypatch.setattr("relevec.solvers.selection.PILOT_ROWS", 2500)
+    piloted = model.fit(form(X[:6000]), y[:6000], weights).score(form(X[6000:]), y[6000:])
+    assert piloted > direct - 0.015 > 0.75

@@ -16,7 +16,7 @@ class _FeatureSelector(SparseEstimator):
         return FeatureBasis(training.X, training.distinct.rows)
 
     def _centres_at(self, basis: Basis, columns: Indices) -> Centres:
-        return Centres(None, columns, np.empty((0, 0)))
+        return Centres(None, basis.candidates[columns], np.empty((0, 0)))
 
     @property
     def coef_(self) -> Floats:

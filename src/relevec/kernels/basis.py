@@ -1,7 +1,7 @@
 """The basis: all that a solver sees of the inputs.
 
 It has candidate columns, on distinct rows. For a kernel, candidate j is centred on row j;
-for plain features it is column j of X.
+for plain features it is the j-th column of X that is not all zeros.
 
 Solvers work on (φ − shift) × scale. The scale frees them from the data's units. The shift,
 used when a flat prior on the intercept makes it a mere change of variables, keeps the digits
@@ -166,13 +166,15 @@ class FeatureBasis(Basis):
 
     def __init__(self, X: Matrix, rows: Indices) -> None:
         super().__init__(None, X, rows)
-        self.candidates = np.arange(X.shape[1])
+        _, low, high = self._means_and_extremes
+        used = (low != 0) | (high != 0)  # in sparse data, most columns may be empty
+        self.candidates = np.flatnonzero(used) if used.any() else np.arange(1)
 
     def canonical_rank(self, labels: Floats, weights: Floats) -> Indices:
         return np.arange(self.n_rows)  # nothing is drawn at random among features
 
     def normalisation(self, columns: Indices, centre: bool) -> tuple[Floats, Floats]:
-        means, low, high = (moment[columns] for moment in self._means_and_extremes)
+        means, low, high = (moment[self.candidates[columns]] for moment in self._means_and_extremes)
         shift = means if centre else np.zeros(len(columns))
         size = np.maximum(high - shift, shift - low)
         # A column that varies only by rounding is constant, and must not be magnified.
@@ -181,7 +183,7 @@ class FeatureBasis(Basis):
 
     @cached_property
     def _means_and_extremes(self) -> tuple[Floats, Floats, Floats]:
-        n_features = self.n_candidates
+        n_features = self.X.shape[1]
         width = self.X.nnz // self.X.shape[0] if sp.issparse(self.X) else n_features
         means = np.zeros(n_features)
         low, high = np.full(n_features, np.inf), np.full(n_features, -np.inf)

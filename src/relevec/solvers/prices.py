@@ -19,14 +19,20 @@ def worth(x: Floats) -> Floats:
     return 0.5 * (x - 1 - np.log(x))
 
 
+def _next_price(n_active: int, basis: Basis) -> float:
+    if basis.centred_on_rows:
+        return PRICE * max(1, basis.n_rows / _FLAT_ROWS)
+    # Among thousands of features some fit by chance: charge the prior odds against one more.
+    return max(PRICE, np.log(max(basis.n_candidates - n_active - 1, 1) / (n_active + 1)))
+
+
+def total_price(function: Function, basis: Basis) -> float:
+    return sum(_next_price(n_active, basis) for n_active in range(len(function.columns)))
+
+
 def prices_for(k: int, functions: list[Function], basis: Basis) -> Floats:
     """Return what function k pays for each candidate."""
-    if basis.centred_on_rows:
-        price = PRICE * max(1, basis.n_rows / _FLAT_ROWS)
-    else:
-        # Among thousands of features some fit by chance: charge the prior odds against one.
-        n_active = len(functions[k].columns) + 1
-        price = max(PRICE, np.log(max(basis.n_candidates - n_active, 1) / n_active))
+    price = _next_price(len(functions[k].columns), basis)
     others = functions[:k] + functions[k + 1 :]
     prices = np.full(basis.n_candidates, price + SURCHARGE * bool(others))
     for other in others:
@@ -34,14 +40,26 @@ def prices_for(k: int, functions: list[Function], basis: Basis) -> Floats:
     return prices
 
 
-def own_gain(function: Function, prices: Floats) -> float:
-    """Return the most to be gained by deleting or re-estimating a column, or the noise."""
+def _own_terms(function: Function) -> tuple[Floats, Floats]:
+    """Return x for each active column, and what it adds at its present precision."""
     posterior, first = function.posterior, int(function.intercept)
     kept = posterior.alpha[first:] * posterior.variances[first:]
     signal = posterior.mode.weights[first:] ** 2 / posterior.variances[first:]
+    return signal / np.maximum(1 - kept, 1e-12), 0.5 * (np.log(kept) + signal)
+
+
+def hides_a_crowd(function: Function, x: Floats, basis: Basis) -> bool:
+    """Whether the weak features' x are on the whole larger than the χ²₁ of useless ones."""
+    own, price = _own_terms(function)[0], _next_price(len(function.columns), basis)
+    weak = np.concatenate([x[x > 0], own[worth(own) < 3 * price]])
+    return bool(weak.sum() > len(weak) + 1.5 * np.sqrt(2 * len(weak)))
+
+
+def own_gain(function: Function, prices: Floats) -> float:
+    """Return the most to be gained by deleting or re-estimating a column, or the noise."""
+    posterior, (x, added) = function.posterior, _own_terms(function)
     saved = np.maximum(prices[function.columns], PRICE)
-    best = np.maximum(worth(signal / np.maximum(1 - kept, 1e-12)), saved)
-    gain = (best - 0.5 * (np.log(kept) + signal)).max(initial=0)
+    gain = (np.maximum(worth(x), saved) - added).max(initial=0)
     adapted = posterior.adapted_likelihood()
     if isinstance(adapted, Gaussian):
         change = np.log(adapted.precisions[0] / posterior.likelihood.precisions[0])

@@ -1,42 +1,15 @@
-"""The default solver: maximise the evidence, less a small price for each active column.
+"""The default solver: climb to an optimum of the evidence, and then look for a better one."""
 
-Each sweep scores the candidates against the current model, in one pass of level-3 BLAS.
-Each latent function that can still gain is then refined within a working set of its active
-columns and some promising others. The fit ends when no addition, deletion or change of one
-precision is predicted to gain more than `tol`, and a top-down trial has failed.
+from dataclasses import replace
 
-Beyond `SMALL` rows, candidates are sampled, and so is curvature. The evidence grows with the
-rows, and so does the price, while `tol` grows as their square root. Fresh candidates always
-offer something, so the fit also ends after two sweeps that gain little. With very many rows
-the search first runs on a pilot sample of them.
-"""
-
-from dataclasses import dataclass, field
-
-import numpy as np
-
-from relevec.kernels.basis import SMALL, Basis
-from relevec.linalg.arrays import Floats, Indices
-from relevec.posterior.likelihoods import Gaussian, Likelihood, OneOutput
-from relevec.solvers.damping import Caution
-from relevec.solvers.noise import with_raised_floor
-from relevec.solvers.prices import own_gain, prices_for, worth
+from relevec.kernels.basis import Basis
+from relevec.posterior.likelihoods import Gaussian, Likelihood
 from relevec.solvers.problem import Options, SparseFit
-from relevec.solvers.refine import Refiner
 from relevec.solvers.sampling import Dice
-from relevec.solvers.selection import Selector, n_useful
-from relevec.solvers.state import State
-from relevec.solvers.sweep import Scores, Sweeper
-from relevec.solvers.trials import Trials, found_little
+from relevec.solvers.search import RESTART_GAIN, Search
 
-# In nats.
-NEAR_THE_END = 3.0  # the best single move is worth less than this
-TRIAL_GAIN = 1.0  # a top-down trial is kept if it gains this
-RESTART_GAIN = 3.0  # and a restart: less than this is as likely to be fitted noise
-
-LITTLE = 10  # times `tol`: a gain too small for another round, or a sweep that was idle
-PATIENCE = 10  # sweeps without a new best evidence, which mean that steps are circling
-RESTART_COLUMNS = 320  # the most that a restart draws for their novelty
+LENIENT_PRICE = 0.3  # nats
+LENIENT_NOISE = 0.15  # as a share of what the first search left unexplained
 
 
 def fit_working_set(
@@ -44,162 +17,39 @@ def fit_working_set(
 ) -> SparseFit:
     """`start` is a fit to the same rows with a similar kernel."""
     rank = start.rank if start else basis.canonical_rank(likelihood.labels, likelihood.weights)
-    state = State(basis, likelihood, options.intercept)
-    search = _Search(state, options, Dice(options.seed, rank))
-    search.begin(start)
+    search = Search(basis, likelihood, options, Dice(options.seed, rank))
+    if start:
+        search.begin(start.functions)
+    elif pilot := search.selector.pilot():
+        part = basis.on_rows(pilot.rows), likelihood.on_rows(pilot.rows)
+        search.begin(fit_working_set(*part, options).functions, pilot)
+    else:
+        search.begin()
     converged, failures = search.converge(), 0
+    if converged and search.suspects_a_crowd() and (rival := _admit_a_crowd(search)):
+        search = rival
     while converged and failures < options.n_restarts:
         if search.restart():
             converged, failures = search.converge(), 0
         else:
             failures += 1
+    state = search.state
     state.polish(1e-10 if search.selector.exhaustive else 0.01 * search.tol)
     return SparseFit(state.functions, state.evidence, search.n_iter, converged, rank)
 
 
-@dataclass(eq=False)
-class _Track:
-    """The history of one latent function."""
+def _admit_a_crowd(search: Search) -> Search | None:
+    """Return a better search, if features too weak to pay their price singly can do so together.
 
-    trials: Trials
-    caution: Caution = field(default_factory=Caution)
-    n_iter: int = 0  # sweeps and steps
-
-
-class _Search:
-    def __init__(self, state: State, options: Options, dice: Dice) -> None:
-        self.state, self.options = state, options
-        self.selector = Selector(state.basis, state.likelihood.n_outputs, dice)
-        self.sweeper = Sweeper(state.basis, centre=options.intercept)
-        self.unit = 1.0 if self.selector.exhaustive else state.basis.n_rows / SMALL
-        self.tol = options.tol * self.unit**0.5
-        self.little = LITTLE * options.tol * self.unit
-        if isinstance(state.likelihood, Gaussian):
-            self.little *= 4  # on many rows, about 0.2% of the error
-        self.tracks: list[_Track] = []
-        self.idle_sweeps = 0
-
-    @property
-    def n_iter(self) -> int:
-        return max(track.n_iter for track in self.tracks)
-
-    def begin(self, start: SparseFit | None) -> None:
-        state, likelihood = self.state, self.state.likelihood
-        if start is not None:
-            state.start_from_similar(start.functions, 1e-3 * self.tol)
-            trials = [Trials.resumed(function) for function in start.functions]
-        elif pilot := self.selector.pilot():
-            part = state.basis.on_rows(pilot.rows), likelihood.on_rows(pilot.rows)
-            state.start_from_pilot(fit_working_set(*part, self.options).functions, pilot, self.tol)
-            trials = [Trials(paying=False, gained_since=0) for _ in state.functions]
-            self.idle_sweeps = 1
-        else:
-            state.start_empty(0.01 * self.tol)
-            trials = [Trials(paying=isinstance(likelihood, Gaussian)) for _ in state.functions]
-        self.tracks = [_Track(record) for record in trials]
-        state.couple(self.tol)
-
-    def converge(self) -> bool:
-        """Sweep until an optimum, and return True, or until `max_iter`."""
-        state = self.state
-        best, best_evidence, since_best, going = state.functions, -np.inf, 0, True
-        while going and self.n_iter < self.options.max_iter:
-            floor = state.noise_floor
-            going = self.sweep()
-            self.options.report_on(state.likelihood, state.functions)
-            evidence, since_best = state.evidence, since_best + 1
-            # Models found under a lower floor have more evidence, but are no longer allowed.
-            if evidence > best_evidence + self.tol or floor != state.noise_floor:
-                best, best_evidence, since_best = list(state.functions), evidence, 0
-            going &= since_best < PATIENCE
-        if since_best == PATIENCE or (going and state.evidence < best_evidence):
-            state.reset(best)
-        return not going
-
-    def sweep(self) -> bool:
-        """Score the candidates and refine what can gain. Return whether to go on."""
-        gains = [self._improve(k, scores) for k, scores in enumerate(self._scores())]
-        if all(gain is None for gain in gains):
-            return False
-        idle = sum(gain or 0 for gain in gains) < self.little
-        self.idle_sweeps = self.idle_sweeps + 1 if idle else 0
-        self.state.couple(0.01 * self.tol, rough=not (idle and self.selector.exhaustive))
-        return self.selector.exhaustive or self.idle_sweeps < 2
-
-    def restart(self) -> bool:
-        """Seek a better optimum for each function, top-down. Return whether any was found."""
-        found = False
-        for k, scores in enumerate(self._scores()):
-            function, prices = self.state.functions[k], self._prices(k)
-            n_novel = min(10 * len(function.columns), RESTART_COLUMNS)
-            newcomers = self.selector.newcomers(function, scores, worth(scores.x), n_novel)
-            refiner = self._refiner(k, newcomers, function.posterior.likelihood, prices, Caution())
-            refiner.restart()
-            refiner.climb(self.little, self.options.max_iter)
-            if refiner.gain > RESTART_GAIN * self.unit:
-                self.state.adopt(k, refiner.function)
-                self.tracks[k].caution, self.idle_sweeps, found = Caution(), 0, True
-        if found:
-            self.state.couple(0.01 * self.tol, rough=True)
-        return found
-
-    def _scores(self) -> list[Scores]:
-        state = self.state
-        candidates = self.selector.candidates(state.functions)
-        state.samples = self.selector.samples(state.functions, candidates)
-        return self.sweeper.scores(state.functions, candidates, state.samples)
-
-    def _prices(self, k: int) -> Floats:
-        prices = prices_for(k, self.state.functions, self.state.basis)
-        prices[list(self.tracks[k].caution.regretted)] = 0
-        return prices
-
-    def _improve(self, k: int, scores: Scores) -> float | None:
-        """Refine function k. Return the gain, or None if it is at its optimum."""
-        function, track, prices = self.state.functions[k], self.tracks[k], self._prices(k)
-        trials, given = track.trials, function.posterior.likelihood
-        track.n_iter += 1
-        if isinstance(given, Gaussian):
-            given = with_raised_floor(given, self.state.basis, function)
-        gains = worth(scores.x) - prices[scores.candidates]
-        gap = max(gains.max(), own_gain(function, prices))
-        # The margin covers what the last polish of the weights may change.
-        may_climb = gap > 0.85 * self.tol or given is not function.posterior.likelihood
-        ending = gap < NEAR_THE_END * self.unit or self.idle_sweeps > 0
-        stuck = (self.idle_sweeps > 0 or not may_climb) and found_little(function)
-        trial_is_due = trials.due(function, ending and (stuck or self.selector.parallel(scores)))
-        if not (may_climb or trial_is_due):
-            return None
-
-        n_novel = int(n_useful(function) * (trials.breadth if trial_is_due else 0.5))
-        newcomers = self.selector.newcomers(function, scores, gains, n_novel)
-        refiner = self._refiner(k, newcomers, given, prices, track.caution)
-        budget, enough = self.options.max_iter - track.n_iter, self.little / self.unit**0.25
-        trial_first = trials.decisive
-        if may_climb and not trial_first:
-            refiner.climb(max(enough, 0.25 * gap), budget)
-        trials.gained_since += refiner.gain
-        if trial_is_due and not refiner.sample_is_stale and refiner.n_steps < budget:
-            before = refiner.gain
-            if refiner.try_top_down(TRIAL_GAIN * self.unit) or trial_first:
-                refiner.climb(enough, budget)
-            trials.record(refiner.function, refiner.gain - before)
-        track.n_iter += refiner.n_steps
-        if not refiner.n_steps:
-            return None if budget else 0.0
-        self.state.adopt(k, refiner.function)
-        # Classes can undo one another's steps, though each step gains when it is made.
-        track.caution.wary |= self.idle_sweeps > 2
-        return np.inf if refiner.sample_is_stale else refiner.gain
-
-    def _refiner(
-        self, k: int, newcomers: Indices, given: OneOutput, prices: Floats, caution: Caution
-    ) -> Refiner:
-        state, function = self.state, self.state.functions[k]
-        columns = state.column_set(k, np.concatenate([function.columns, newcomers]))
-        if state.samples is not None:
-            state.samples[k] = self.selector.resample(k, function, columns)
-            columns.use_sample(state.samples[k])
-        if len(state.functions) > 1:
-            given = state.conditional(k)
-        return Refiner(columns, function, given, prices[columns.columns], self.tol, caution)
+    They enter at a low price. Meanwhile the noise is fixed, or the model would interpolate.
+    """
+    basis, likelihood = search.state.basis, search.state.likelihood
+    held, fitted = likelihood, search.state.functions[0].posterior.likelihood
+    if isinstance(fitted, Gaussian) and fitted.least_noise is not None:
+        held = replace(fitted, noise=LENIENT_NOISE * fitted.noise, least_noise=None)
+    lenient = Search(basis, held, search.options, search.selector.dice, LENIENT_PRICE)
+    lenient.begin()
+    lenient.converge()
+    rival = Search(basis, likelihood, search.options, search.selector.dice)
+    rival.begin(lenient.state.functions)
+    return rival if rival.converge() and rival.objective > search.objective + RESTART_GAIN else None
