@@ -1,7 +1,7 @@
 """Fast relevance vector machines and kernel logistic regression.
 
-`gram`, `modified_cholesky` and `irls` need only NumPy and SciPy. The estimators import
-scikit-learn when they are first touched.
+`gram`, `modified_cholesky` and `irls` do not import scikit-learn. The estimators import it
+when they are first touched.
 """
 
 import importlib

@@ -133,6 +133,8 @@ def test_groups_may_be_a_column_but_not_missing():
     (X, y), groups = moons(60), np.array(list("abc") * 20, object)
     flat, column = (RVCCV(gammas=2).fit(X, y, groups=g) for g in (groups, groups[:, None]))
     assert flat.best_score_ == column.best_score_
+    with pytest.raises(ValueError, match="groups has only one"):
+        RVCCV().fit(X, y, groups=np.ones(60))
     groups[0] = None
     with pytest.raises(ValueError, match="groups has missing"):
         RVCCV().fit(X, y, groups=groups)
@@ -140,7 +142,7 @@ def test_groups_may_be_a_column_but_not_missing():
 
 @pytest.mark.parametrize(("search", "plain", "data"), SEARCHES)
 def test_copies_of_a_row_share_a_fold_and_so_equal_weights(search, plain, data):
-    (X, y), counts = data, 1 + np.arange(150) % 3
+    (X, y), counts = data, np.arange(150) % 4
     weighted = search(gammas=3).fit(X, y, sample_weight=counts).cv_results_
     copied = search(gammas=3).fit(X.repeat(counts, axis=0), y.repeat(counts)).cv_results_
     assert_allclose(copied["mean_test_score"], weighted["mean_test_score"], rtol=1e-4)
@@ -153,6 +155,11 @@ def test_repeated_observations_of_categories_are_not_taken_for_copies():
     assert RVCCV().fit(few, few.sum(axis=1) % 2).best_score_ > -0.1
     noisy = many.sum(axis=1) % 2 + 0.1 * rng.normal(size=1500)
     assert RVRCV().fit(many, noisy).best_score_ > -0.02
+
+
+def test_a_count_of_one_is_the_middle_of_the_range():
+    one, three = (KernelLogisticRegressionCV(gammas=n, Cs=n).fit(*moons(60)) for n in (1, 3))
+    assert one.best_params_ == pytest.approx(three.cv_results_["params"][4])
 
 
 def test_the_default_cs_follow_the_scale_of_the_weights():

@@ -143,6 +143,15 @@ def test_the_covariance_the_deviation_and_the_draws_agree():
         model.predict(X, return_std=True, return_cov=True)
 
 
+def test_the_evidence_of_replicates_is_in_the_units_of_y():
+    X = np.linspace(0, 6, 20).repeat(5)[:, None]
+    y = np.sin(X[:, 0]) + 0.1 * np.random.default_rng(0).normal(size=100)
+    # A density over 100 targets, less one for the intercept's flat prior.
+    assert_allclose(
+        RVR().fit(X, y).log_evidence_ - RVR().fit(X, 10 * y).log_evidence_, 99 * np.log(10)
+    )
+
+
 @pytest.mark.parametrize(("n_features", "n_true"), [(256, 20), (60, 40)])
 @pytest.mark.parametrize("seed", range(3))
 def test_ard_finds_many_features_that_are_each_weak(n_features, n_true, seed):

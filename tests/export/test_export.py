@@ -155,11 +155,19 @@ def test_a_missing_input_gives_no_plausible_output(name, route, tmp_path):
     assert np.isnan(route(model.fit(X, y), row, np.float64, tmp_path)).all()
 
 
-def test_the_largest_integer_labels_survive_onnx():
-    labels = np.array([1, 2**64 - 1], np.uint64)
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        (np.array([1, 2**64 - 1], np.uint64), [1, 2**64 - 1]),
+        (np.array([3, 7], object), [3, 7]),
+        (np.array([b"a", b"b"], object), ["a", "b"]),
+    ],
+)
+def test_labels_keep_their_kind_in_onnx(labels, expected):
     model = RVC().fit(MOONS[0], labels[MOONS[1]])
     session = onnxruntime.InferenceSession(to_onnx(model, dtype="double").SerializeToString())
-    assert session.run(["label"], {"X": MOONS[0]})[0].tolist() == model.predict(MOONS[0]).tolist()
+    best = model.predict_proba(MOONS[0]).argmax(axis=1)
+    assert session.run(["label"], {"X": MOONS[0]})[0].tolist() == [expected[k] for k in best]
 
 
 @pytest.mark.parametrize("export", [to_c, to_onnx])

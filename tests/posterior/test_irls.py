@@ -55,7 +55,7 @@ def test_separable_rows_a_huge_precision_and_a_wild_start():
 
 def test_confident_rows_keep_their_relative_accuracy():
     f, ones = np.linspace(-90, 90, 1001), np.ones(1001)
-    residual, curvature, loss = row_terms(True, f, ones, 2 * ones)
+    residual, curvature, loss = row_terms(f, ones, 2 * ones)
     assert_allclose(residual, 2 * expit(-f), rtol=1e-14)
     assert_allclose(curvature, 2 * expit(f) * expit(-f), rtol=1e-14)
     assert_allclose(loss, -2 * log_expit(f), rtol=1e-14)
@@ -69,7 +69,7 @@ def test_softmax_derivatives_by_finite_differences():
     assert_allclose((down.loss - up.loss) / 2, np.vdot(here.residual, step), rtol=1e-6)
     assert_allclose((down.residual - up.residual) / 2, here.hessian_times(step), atol=1e-13)
     one = likelihood.conditional(2, f)
-    residual, curvature, _ = row_terms(True, f[2] + one.offset, one.targets, one.weights)
+    residual, curvature, _ = row_terms(f[2] + one.offset, one.targets, one.weights)
     assert_allclose([residual, curvature], [here.residual[2], here.curvature[2]])
 
 

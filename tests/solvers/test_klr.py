@@ -13,6 +13,7 @@ from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
 from relevec import KernelLogisticRegression as KLR
+from relevec import KernelLogisticRegressionCV
 from relevec.solvers.klr_preconditioners import Direct
 
 
@@ -92,6 +93,19 @@ def test_the_chosen_rank_loses_nothing(monkeypatch):
     assert 256 <= auto.n_components_ <= 2048
     losses = [log_loss(y[6500:], model.predict_proba(X[6500:])) for model in (auto, exact)]
     assert losses[0] < losses[1] + 1e-3
+
+
+def test_each_c_of_a_search_gets_the_rank_of_a_plain_fit(monkeypatch):
+    monkeypatch.setattr("relevec.estimators.klr.EXACT_ROWS", 100)
+    monkeypatch.setattr("relevec.solvers.klr_nystrom.RANKS", (16, 32, 64, 128, 256))
+    X, y = make_classification(1000, 6, n_informative=5, n_redundant=0, random_state=0)
+    Cs, fold = [0.01, 0.01, 100, 0.01], (np.arange(900), np.arange(900, 1000))
+    search = KernelLogisticRegressionCV(
+        gammas=[0.05], Cs=Cs, cv=[fold], scoring=lambda model, X, y: model.n_components_
+    )
+    expected = [KLR(gamma=0.05, C=C).fit(X[:900], y[:900]).n_components_ for C in Cs]
+    assert search.fit(X, y).cv_results_["mean_test_score"].tolist() == expected
+    assert expected[0] < expected[2]
 
 
 @pytest.mark.parametrize("n_components", [None, 50])

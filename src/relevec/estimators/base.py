@@ -19,7 +19,6 @@ from sklearn.utils.validation import check_is_fitted
 from relevec.estimators import state
 from relevec.estimators.inputs import (
     Training,
-    as_count,
     as_seed,
     check_input,
     check_weights,
@@ -29,8 +28,9 @@ from relevec.estimators.inputs import (
 )
 from relevec.estimators.model import Centres, Model
 from relevec.kernels.designs import AnyKernel
-from relevec.kernels.kernel import Kernel, as_number
+from relevec.kernels.kernel import Kernel
 from relevec.linalg.arrays import Floats, Indices, Matrix
+from relevec.runtime.arguments import as_count, as_number
 from relevec.runtime.progress import Report, progress
 from relevec.runtime.threads import threads
 from relevec.solvers.problem import Options

@@ -1,4 +1,4 @@
-"""Estimators that choose gamma, and C, by cross-validation. Each fit starts from the last."""
+"""Estimators that choose gamma, and C, by cross-validation."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from relevec.estimators.grids import as_grid
+from relevec.estimators.grids import as_grid, spaced
 from relevec.estimators.inputs import Training, make_kernel_for
 from relevec.estimators.klr import KernelLogistic
 from relevec.estimators.rvm import RelevanceMachine
 from relevec.estimators.search import Search
 from relevec.estimators.sparse import SparseClassifier, SparseRegressor
 from relevec.kernels.basis import Basis
-from relevec.kernels.kernel import as_number
 from relevec.linalg.arrays import Floats
+from relevec.runtime.arguments import as_number
 from relevec.solvers.problem import Options
 
 
@@ -54,7 +54,8 @@ class RVCCV(SparseClassifier, _RelevanceSearch):
     n_restarts : int, default=1
         As in `RVC`, for the final model only.
     n_jobs : int, optional
-        Folds to run at once, through joblib. By default small folds run on `n_threads` threads.
+        Folds to run at once, through joblib. By default they share `n_threads` threads if the
+        data is of middling size, and no callable is given.
 
     Attributes
     ----------
@@ -170,7 +171,7 @@ class KernelLogisticRegressionCV(Search, KernelLogistic):
             basis = Basis(kernel, training.X, training.distinct.rows)
             size = np.abs(basis.diagonal(np.arange(min(basis.n_rows, 4096)))).mean() or 1.0
             weight = training.weights.sum() / basis.n_rows  # it multiplies the loss, as C does
-            Cs = (np.logspace(-1, 4, Cs or 6) / size / weight).tolist()
+            Cs = (spaced(0.1, 1e4, Cs or 6) / size / weight).tolist()
         return grid | {"C": [as_number(C, "Cs", 0, strict=True) for C in Cs]}
 
     def _walk(

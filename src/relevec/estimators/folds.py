@@ -33,7 +33,10 @@ def make_folds(
             names, groups = np.unique(np.ravel(groups), return_inverse=True)
         except TypeError as error:
             raise ValueError(f"groups has missing values, or mixed types: {error}.") from None
-        cv = (StratifiedGroupKFold if classify else GroupKFold)(cv or min(_N_FOLDS, len(names)))
+        if len(names) < 2:
+            raise ValueError("groups has only one value, so no group can be held out.")
+        n_folds = min(_N_FOLDS, len(names)) if cv is None else cv
+        cv = (StratifiedGroupKFold if classify else GroupKFold)(n_folds)
     elif cv is None:
         cv = _default_folds(training, seed, every_class)
     everything = np.arange(len(y))
@@ -56,14 +59,17 @@ def _is_usable(training: Training, fold: Fold) -> bool:
 
 
 def _default_folds(training: Training, seed: int, every_class: bool) -> Iterator[Fold]:
-    originals, position = np.unique(_originals(training), return_inverse=True)
+    rows = training.distinct.members
+    originals, position = np.unique(_originals(training)[rows], return_inverse=True)
     y, classify = training.y[originals], training.classes is not None
-    counts = np.unique(y, return_counts=True)[1] if classify else np.array([len(y)])
+    counts = np.bincount(y) if classify else np.array([len(y)])
+    if counts.max() < 2:
+        return
     n_folds = int(np.clip(counts.min() if every_class else counts.max(), 2, _N_FOLDS))
     splitter = (StratifiedKFold if classify else KFold)(n_folds, shuffle=True, random_state=seed)
     for _, test in splitter.split(y, y):
         held_out = np.isin(position, test)
-        yield np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        yield rows[~held_out], rows[held_out]
 
 
 def _originals(training: Training) -> Indices:

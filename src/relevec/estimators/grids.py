@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import pairwise_distances
 
-from relevec.estimators.inputs import Training, as_count
+from relevec.estimators.inputs import Training
 from relevec.kernels.gram import gram
 from relevec.kernels.kernel import DOT_PRODUCT_KERNELS
 from relevec.linalg.arrays import Floats
+from relevec.runtime.arguments import as_count
 
 # Distances are measured from about this many rows, to at most this many.
 _PROBES, _TARGETS = 100, 4000
@@ -49,7 +50,12 @@ def gamma_grid(
     # With many features all distances are alike, and the grid must still pass gamma="scale".
     low, high = 0.05 / typical, max(decay / near, 3 / typical)
     count = count or int(np.clip(1.5 + np.log(high / low) / np.log(step), 5, 12))
-    return np.geomspace(low, high, count)
+    return spaced(float(low), float(high), count)
+
+
+def spaced(low: float, high: float, count: int) -> Floats:
+    """Return values in equal ratios from `low` to `high`; just one lies midway."""
+    return np.geomspace(low, high, count) if count > 1 else np.geomspace(low, high, 3)[1:2]
 
 
 def as_grid(grid: Any, name: str) -> list[Any] | int | None:

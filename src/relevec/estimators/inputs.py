@@ -26,13 +26,6 @@ def require_choice(value: Any, name: str, choices: Iterable[Any]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
-def as_count(value: Any, name: str, least: int = 1) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        kind = "positive" if least else "non-negative"
-        raise ValueError(f"{name} must be a {kind} integer, got {value!r}.")
-    return int(value)
-
-
 def as_seed(random_state: Any) -> int:
     if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
@@ -129,7 +122,7 @@ class Training:
         return Softmax(np.array(shares), scale * totals)
 
     def variance(self) -> float:
-        """Return the weighted variance of all of X's entries, in units that cannot overflow."""
+        """Return the weighted variance of all of X's entries."""
         X, shares = self.X, self.sample_weight / (self.sample_weight.sum() * self.X.shape[1])
         if sp.issparse(X):
             values, shares = X.data.astype(np.float64), np.repeat(shares, np.diff(X.indptr))

@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from relevec.estimators.base import Classifier, KernelEstimator
-from relevec.estimators.inputs import Training, as_count, make_kernel_for, require_choice
+from relevec.estimators.inputs import Training, make_kernel_for, require_choice
 from relevec.estimators.model import Model
 from relevec.kernels.basis import Basis
 from relevec.kernels.designs import AnyKernel
 from relevec.kernels.distinct import Distinct
-from relevec.kernels.kernel import as_number
 from relevec.linalg.arrays import Floats, Indices, Matrix
+from relevec.runtime.arguments import as_count, as_number
 from relevec.solvers import klr_exact
 from relevec.solvers.coordinate import fit_coordinate
 from relevec.solvers.klr_nystrom import NystromSolver
@@ -115,7 +115,8 @@ class KernelLogisticRegression(KernelLogistic):
     learning_rate : float, optional
         For "coordinate". By default each row gets a rate that cannot raise the loss.
     tol : float, optional
-        Stop when a Newton step gains at most this many nats a row (1e-8).
+        Stop when a Newton step gains at most this many nats a row (1e-8), or 1,000 times
+        that with a Nystrom rank.
     max_iter : int, optional
         The most Newton steps (200), or the number of epochs (100).
 

@@ -60,7 +60,8 @@ class Search(KernelEstimator):
             X, labels = check_input(self, X, y, reset=True)
             training = self._training(X, labels, check_weights(sample_weight, len(labels)))
             brake = _Brake()
-            options, grid = self._options(brake), self._grid(training)
+            with threads(self.n_threads):
+                options, grid = self._options(brake), self._grid(training)
             if isinstance(self.scoring, list | tuple | set | dict):
                 raise ValueError(f"scoring must be one name or callable, got {self.scoring!r}.")
             if own_score := self.scoring is not None:

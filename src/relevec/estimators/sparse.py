@@ -12,13 +12,13 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_random_state
 
 from relevec.estimators.base import Classifier, Estimator
-from relevec.estimators.inputs import Training, as_count, check_numeric_targets
+from relevec.estimators.inputs import Training, check_numeric_targets
 from relevec.estimators.model import Centres, Model, Reach
 from relevec.kernels.basis import Basis
-from relevec.kernels.kernel import as_number
 from relevec.linalg._design import StoredDesign
 from relevec.linalg.arrays import Floats, Indices, Matrix, blocks
 from relevec.posterior.likelihoods import Gaussian, Likelihood
+from relevec.runtime.arguments import as_count, as_number
 from relevec.runtime.memory import require_memory
 from relevec.runtime.progress import Report
 from relevec.runtime.threads import threads
@@ -98,8 +98,11 @@ class SparseEstimator(Estimator):
         self._model = Model(self._centres_at(basis, columns), weights, (*all_places,), (*roots,))
         self.alpha_ = alpha[0, 1:] if len(alpha) == 1 else alpha[:, 1:]
         self.intercept_alpha_ = alpha[:, 0]
-        n_flat = np.count_nonzero(fit.functions[0].posterior.alpha == 0)
-        self.log_evidence_ = float(fit.log_evidence - (basis.n_rows - n_flat) * np.log(unit))
+        posterior = fit.functions[0].posterior
+        n_targets = float(basis.n_rows - np.count_nonzero(posterior.alpha == 0))
+        if isinstance(posterior.likelihood, Gaussian):
+            n_targets += posterior.likelihood.replicates[1]
+        self.log_evidence_ = float(fit.log_evidence - n_targets * np.log(unit))
         self.n_iter_ = fit.n_iter
 
     @property

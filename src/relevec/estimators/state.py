@@ -11,8 +11,9 @@ import scipy.sparse as sp
 
 from relevec.estimators.model import Centres, Model, Reach
 from relevec.kernels.designs import AnyKernel
-from relevec.kernels.kernel import Kernel, as_number, make_kernel
+from relevec.kernels.kernel import Kernel, make_kernel
 from relevec.kernels.points import as_points
+from relevec.runtime.arguments import as_number
 
 FORMAT_VERSION = 2
 # Parameters that a version added, with the value that earlier models were fitted under.

@@ -155,7 +155,8 @@ def to_c(
     name : str
         The prefix of every symbol.
     dtype : {"double", "float"}
-        "float" is refused where rounding could move an output by more than 1e-4.
+        "float" is refused where rounding could move a probability by more than 1e-4, or a mean
+        by that share of its spread.
     """
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise ValueError(f"name must be a C identifier, got {name!r}.")

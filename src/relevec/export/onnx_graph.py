@@ -2,10 +2,11 @@
 
 import json
 import os
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from relevec.export.formulas import Term, kernel_value, measure_of
 from relevec.export.plan import Plan, as_precision, make_plan
@@ -31,7 +32,8 @@ def to_onnx(
     ----------
     estimator : a relevec estimator, or a Pipeline of a StandardScaler and one
     dtype : {"float", "double"}
-        "float" is refused where rounding could move an output by more than 1e-4.
+        "float" is refused where rounding could move a probability by more than 1e-4, or a mean
+        by that share of its spread.
     """
     onnx = import_extra("onnx", "onnx")
     plan, precision = make_plan(estimator), as_precision(dtype)
@@ -47,7 +49,7 @@ def to_onnx(
         _classification(graph, plan.classes, means, variances)
     model = graph.finish(len(plan.mean))
     onnx.helper.set_model_props(
-        model, {key: json.dumps(list(map(str, v))) for key, v in plan.texts.items()}
+        model, {key: json.dumps(list(map(_text, v))) for key, v in plan.texts.items()}
     )
     if path is not None:
         onnx.save(model, os.fspath(path))
@@ -148,14 +150,22 @@ def _classification(graph: _Graph, classes: Any, means: Term, variances: list[Te
     odds = (gaps / scale.then("Sqrt")).then("Min", 80).then("Exp")
     shares = graph.along("ReduceSum", odds, 2, keepdims=0).then("Reciprocal")
     probabilities = shares / graph.along("ReduceSum", shares, 1)
-    if classes.dtype.kind in "iu":
-        labels = classes.astype(np.int64 if int(classes.max()) < 2**63 else np.uint64)
-    else:
-        labels = (
-            classes if classes.dtype.kind in "bf" else np.array(list(map(str, classes)), object)
-        )
+    labels = _labels(classes)
     best = graph.node("ArgMax", probabilities, axis=1, keepdims=0)
     graph.output(
         "label", graph.node("Gather", graph.constant(labels, labels.dtype), best), labels.dtype
     )
     graph.output("probabilities", probabilities, graph.dtype, len(classes))
+
+
+def _labels(classes: NDArray[Any]) -> NDArray[Any]:
+    """Numbers and booleans stay so, even among Python objects. All else becomes text."""
+    if classes.dtype.hasobject and all(isinstance(label, Real) for label in classes):
+        classes = np.array(classes.tolist())
+    if classes.dtype.kind in "iu":
+        return classes.astype(np.int64 if int(classes.max()) < 2**63 else np.uint64)
+    return classes if classes.dtype.kind in "bf" else np.array(list(map(_text, classes)), object)
+
+
+def _text(value: Any) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

@@ -1,6 +1,5 @@
 """A built-in kernel with its parameters checked."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from relevec.linalg.arrays import Floats, as_vector
+from relevec.runtime.arguments import as_number
 
 # In the order of `Kind` in _loops.pxd.
 NAMES = (
@@ -39,15 +39,6 @@ class Kernel:
     @property
     def index(self) -> int:
         return NAMES.index(self.name)
-
-
-def as_number(value: Any, name: str, low: float = -math.inf, strict: bool = False) -> float:
-    """Return a finite number of at least `low`, or above it if `strict`."""
-    number = float(value) if isinstance(value, Real) else math.nan
-    if not math.isfinite(number) or number < low or (strict and number == low):
-        bound = "" if low == -math.inf else f" {'above' if strict else 'of at least'} {low:g}"
-        raise ValueError(f"{name} must be a finite number{bound}, got {value!r}.")
-    return number
 
 
 def make_kernel(

@@ -1,7 +1,6 @@
 """The public modified Cholesky factorisation."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.linalg import cho_solve
 
 from relevec.linalg._cholesky import copy_upper, factorise_upper
 from relevec.linalg.arrays import Floats, Indices, as_real, require_finite
+from relevec.runtime.arguments import as_number
 from relevec.runtime.memory import require_memory
 from relevec.runtime.threads import threads
 
@@ -66,8 +66,7 @@ def modified_cholesky(
         raise ValueError(f"method must be 'gmw81' or 'se99', got {method!r}.")
     if triangle not in (None, "lower", "upper"):
         raise ValueError(f"triangle must be 'lower', 'upper' or None, got {triangle!r}.")
-    if delta is not None and not (isinstance(delta, Real) and 0 < delta < np.inf):
-        raise ValueError(f"delta must be a positive number or None, got {delta!r}.")
+    delta = 0.0 if delta is None else as_number(delta, "delta", 0, strict=True)
     A = as_real(A, "A", keep=(np.float32,))
     if A.ndim != 2 or A.shape[0] != A.shape[1]:
         raise ValueError(f"A must be a square matrix, got shape {A.shape}.")
@@ -81,7 +80,7 @@ def modified_cholesky(
                 f"A is not symmetric: A[i, j] and A[j, i] differ by up to {asymmetry:.3g}. "
                 "Pass triangle='lower' or 'upper' to read one half."
             )
-        perm, e = factorise_upper(upper, method == "se99", delta or 0.0)
+        perm, e = factorise_upper(upper, method == "se99", delta)
     if not (np.isfinite(e).all() and np.isfinite(upper.diagonal()).all()):
         raise ValueError("The factorisation of A overflows. Scale A down.")
     return ModifiedCholesky(upper.T, perm, e)

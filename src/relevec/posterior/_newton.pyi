@@ -1,18 +1,20 @@
+from typing import Final
+
 from relevec.linalg._design import Design
 from relevec.linalg._factor import Factor
 from relevec.linalg.arrays import Floats, Indices
 
 class Newton:
-    weights: Floats
-    latent: Floats
-    residual: Floats
-    curvature: Floats
-    cross: Floats
-    factor: Factor
-    loss: float
-    objective: float
-    n_iter: int
-    converged: bool
+    weights: Final[Floats]
+    latent: Final[Floats]
+    residual: Final[Floats]
+    curvature: Final[Floats]
+    cross: Final[Floats]
+    factor: Final[Factor]
+    loss: Final[float]
+    objective: Final[float]
+    n_iter: Final[int]
+    converged: Final[bool]
     def __init__(
         self,
         design: Design,
@@ -29,5 +31,5 @@ class Newton:
     def run(self, tol: float, max_iter: int) -> None: ...
 
 def row_terms(
-    logistic: bool, latent: Floats, targets: Floats, row_weights: Floats
+    latent: Floats, targets: Floats, row_weights: Floats
 ) -> tuple[Floats, Floats, Floats]: ...

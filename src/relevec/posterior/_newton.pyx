@@ -251,13 +251,12 @@ cdef class Newton:
             self.iterate(tol, max_iter)
 
 
-def row_terms(bint logistic, latent, targets, row_weights):
-    """Return each row's residual, curvature and loss."""
+def row_terms(latent, targets, row_weights):
+    """Return each row's logistic residual, curvature and loss."""
     cdef Py_ssize_t n = len(latent)
     if not len(targets) == len(row_weights) == n:
         raise ValueError("the vectors differ in length")
     residual, curvature, loss = np.empty((3, n))
-    cdef RowTerms terms = terms_of(logistic)
-    terms(n, doubles_of(latent), doubles_of(targets), doubles_of(row_weights),
-          doubles_of(residual), doubles_of(curvature), doubles_of(loss))
+    logistic_terms(n, doubles_of(latent), doubles_of(targets), doubles_of(row_weights),
+                   doubles_of(residual), doubles_of(curvature), doubles_of(loss))
     return residual, curvature, loss

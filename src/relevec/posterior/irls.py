@@ -1,19 +1,18 @@
 """The public IRLS routine."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from relevec.kernels.designs import make_design
-from relevec.kernels.kernel import as_number
 from relevec.kernels.points import as_points
 from relevec.linalg._design import AffineDesign, StoredDesign
 from relevec.linalg.arrays import Floats, Matrix, as_real, as_vector
 from relevec.posterior.laplace import find_posterior
 from relevec.posterior.likelihoods import Bernoulli
+from relevec.runtime.arguments import as_count, as_number
 from relevec.runtime.memory import require_memory
 from relevec.runtime.threads import threads
 
@@ -72,8 +71,7 @@ def irls(
     offsets = None if offset is None else as_vector(offset, "offset", n)
     precisions = as_vector(alpha, "alpha", m, 0)
     first = as_vector(0.0 if start is None else start, "start", m)
-    if not isinstance(max_iter, Integral) or max_iter < 0:
-        raise ValueError(f"max_iter must be an integer of at least 0, got {max_iter!r}.")
+    max_iter = as_count(max_iter, "max_iter", least=0)
     require_memory(64 * m * m, f"IRLS on {m:,} columns", "ARDClassifier keeps only a few.")
 
     # In units where no column or prior is large, the Hessian can neither overflow nor vanish.

@@ -66,7 +66,7 @@ class Posterior:
 
         def loss(scale: float) -> float:
             averaged = odds / np.sqrt(1 + scale**2 * spread)
-            return row_terms(True, averaged, given.targets, given.weights)[2].sum()
+            return row_terms(averaged, given.targets, given.weights)[2].sum()
 
         allowed = loss(0) + len(self.alpha)
         if not loss(1) > allowed:

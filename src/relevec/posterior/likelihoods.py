@@ -39,7 +39,7 @@ class Bernoulli:
         return Bernoulli(self.targets[rows], self.weights[rows])
 
     def expand(self, latent: Floats) -> "Expansion":
-        residual, curvature, loss = row_terms(True, latent[0], self.targets, self.weights)
+        residual, curvature, loss = row_terms(latent[0], self.targets, self.weights)
         return Expansion(loss.sum(), residual[None], curvature[None])
 
 

@@ -1,4 +1,4 @@
-"""Refuse a job that cannot fit before it starts."""
+"""How much memory to keep, and the refusal of a job that cannot fit before it starts."""
 
 import os
 

@@ -8,12 +8,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from numbers import Integral
 
 from joblib import cpu_count
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 from relevec.runtime import _team
+from relevec.runtime.arguments import as_count
 
 _Limits = list[tuple[LibController, int]]
 
@@ -83,13 +83,11 @@ if os.name == "posix":
 
 def thread_count(n_threads: int | None) -> int:
     """Return how many threads a call may use; None is as many as the process is allowed."""
-    if n_threads is not None and not (isinstance(n_threads, Integral) and n_threads >= 1):
-        raise ValueError(f"n_threads must be None or a positive integer, got {n_threads!r}.")
-    if _callers.forked:
-        return 1
     if n_threads is None:
-        return min(_team.default_threads(), _allowed_cores())
-    return min(n_threads, os.cpu_count() or 1)
+        count = min(_team.default_threads(), _allowed_cores())
+    else:
+        count = min(as_count(n_threads, "n_threads"), os.cpu_count() or 1)
+    return 1 if _callers.forked else count
 
 
 @contextmanager

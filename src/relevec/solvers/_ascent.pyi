@@ -1,9 +1,11 @@
+from typing import Final
+
 from relevec.linalg.arrays import Floats
 
 class Ascent:
-    alpha: Floats
-    gain: float
-    n_moves: int
+    alpha: Final[Floats]
+    gain: Final[float]
+    n_moves: Final[int]
     def __init__(
         self, cross: Floats, linear: Floats, alpha: Floats, price: Floats, n_fixed: int
     ) -> None: ...

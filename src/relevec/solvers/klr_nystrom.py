@@ -25,11 +25,13 @@ PILOT_ROWS = 50_000  # on which the rank is chosen, and a start found for more
 
 
 class _Space:
-    """A row of θ is [b, a × size], on `rows` of the basis; None means all."""
+    """A row of θ is [b, a × size], on the first `rank` landmarks and on `rows`; None means all."""
 
-    def __init__(self, solver: "NystromSolver", rows: Indices | None, penalty: float) -> None:
+    def __init__(
+        self, solver: "NystromSolver", rank: int, rows: Indices | None, penalty: float
+    ) -> None:
         self.basis, self.dice, self.rows = solver.basis, solver.dice, rows
-        self.columns, self.size = solver.landmarks.columns, solver.landmarks.size
+        self.columns, self.size = solver.landmarks.columns[:rank], solver.landmarks.size
         self.free = np.ones(len(self.columns) + 1)
         self.free[0] = solver.options.intercept
         self.design = cached(self._design(rows))
@@ -85,30 +87,30 @@ class NystromSolver:
         self, basis: Basis, likelihood: Bernoulli | Softmax, options: Options, rank: int | None
     ) -> None:
         self.basis, self.likelihood, self.options = basis, likelihood, options
-        self.ranks = RANKS if rank is None else (min(rank, basis.n_rows),)
+        self.ranks = RANKS if rank is None else (rank,)
         self.dice = Dice(options.seed, basis.canonical_rank(likelihood.labels, likelihood.weights))
         pool = self._draw(max(4000, 2 * self.ranks[-1]))
         self.landmarks = Landmarks(basis, pool, lambda: self.dice.roll()[pool])
-        self.theta: Floats = np.zeros((likelihood.n_outputs, 1))
+        self._solutions: dict[int, Floats] = {}  # the last θ at each rank
 
     def solve(self, C: float) -> DenseFit:
         pilot = self._draw(PILOT_ROWS) if self.basis.n_rows > 2 * PILOT_ROWS else None
         total = self.likelihood.weights[slice(None) if pilot is None else pilot].sum()
-        minimum = None
+        theta: Floats = np.zeros((self.likelihood.n_outputs, 1))
+        before = np.inf
         for rank in self.ranks:
-            if rank < self.landmarks.rank:
-                continue
             self._grow(rank, C)
-            previous, minimum = minimum, self._minimise(pilot, C)
+            minimum = self._minimise(rank, pilot, C, self._solutions.get(rank, theta))
+            theta = self._solutions[rank] = minimum.theta
             # Done when doubling the rank gained under 0.001 nats a row and under 1%.
-            gain = np.inf if previous is None else previous.objective - minimum.objective
+            gain, before = before - minimum.objective, minimum.objective
             if self.landmarks.rank < rank or gain < min(1e-3 * total, 0.01 * minimum.objective):
                 break
-        if minimum is None or pilot is not None:
-            minimum = self._minimise(None, C)
-        weights = self.theta.copy()
+        if pilot is not None:
+            minimum = self._minimise(rank, None, C, theta)
+        weights = minimum.theta.copy()
         weights[:, 1:] /= self.landmarks.size
-        return DenseFit(self.landmarks.columns, weights, minimum.n_iter, minimum.converged)
+        return DenseFit(self.landmarks.columns[:rank], weights, minimum.n_iter, minimum.converged)
 
     def _draw(self, count: int) -> Indices:
         return np.sort(smallest(self.dice.roll() / self.likelihood.weights, count))
@@ -124,20 +126,16 @@ class NystromSolver:
         if self.landmarks.indefinite:
             raise indefinite_kernel()
         self.landmarks.size = self.landmarks.size or 1.0
-        self.theta = np.pad(
-            self.theta, ((0, 0), (0, self.landmarks.rank + 1 - self.theta.shape[1]))
-        )
 
-    def _minimise(self, rows: Indices | None, C: float) -> Minimum:
+    def _minimise(self, rank: int, rows: Indices | None, C: float, start: Floats) -> Minimum:
         likelihood = self.likelihood if rows is None else self.likelihood.on_rows(rows)
-        minimum = minimise(
-            _Space(self, rows, 1 / C),
+        space = _Space(self, rank, rows, 1 / C)
+        return minimise(
+            space,
             likelihood,
-            self.theta,
+            np.pad(start, ((0, 0), (0, len(space.free) - start.shape[1]))),
             # Far below what the low rank itself gives up.
             tol=self.options.tol * 1000 * likelihood.weights.sum(),
             max_iter=self.options.max_iter,
             report=self.options.report,
         )
-        self.theta = minimum.theta
-        return minimum

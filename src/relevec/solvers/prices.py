@@ -5,7 +5,7 @@ import numpy as np
 from relevec.kernels.basis import Basis
 from relevec.linalg.arrays import Floats
 from relevec.posterior.likelihoods import Gaussian
-from relevec.solvers.problem import Function
+from relevec.solvers.problem import Function, all_columns
 
 # In nats.
 PRICE = 0.05  # it removes the many columns that do nothing
@@ -26,8 +26,9 @@ def _next_price(n_active: int, basis: Basis) -> float:
     return max(PRICE, np.log(max(basis.n_candidates - n_active - 1, 1) / (n_active + 1)))
 
 
-def total_price(function: Function, basis: Basis) -> float:
-    return sum(_next_price(n_active, basis) for n_active in range(len(function.columns)))
+def total_price(functions: list[Function], basis: Basis) -> float:
+    total = sum(_next_price(n, basis) for f in functions for n in range(len(f.columns)))
+    return total + SURCHARGE * len(all_columns(functions)) * (len(functions) > 1)
 
 
 def prices_for(k: int, functions: list[Function], basis: Basis) -> Floats:

@@ -48,7 +48,7 @@ class _Track:
     n_iter: int = 0  # sweeps and steps
 
 
-class Search:
+class EvidenceSearch:
     def __init__(
         self,
         basis: Basis,
@@ -76,8 +76,7 @@ class Search:
 
     @property
     def objective(self) -> float:
-        state = self.state
-        return state.evidence - sum(total_price(f, state.basis) for f in state.functions)
+        return self.state.evidence - total_price(self.state.functions, self.state.basis)
 
     def begin(self, start: list[Function] | None = None, pilot: RowSample | None = None) -> None:
         """`start` was found on the `pilot` rows, or else on all rows under other settings."""

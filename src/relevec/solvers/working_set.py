@@ -6,7 +6,7 @@ from relevec.kernels.basis import Basis
 from relevec.posterior.likelihoods import Gaussian, Likelihood
 from relevec.solvers.problem import Options, SparseFit
 from relevec.solvers.sampling import Dice
-from relevec.solvers.search import RESTART_GAIN, Search
+from relevec.solvers.search import RESTART_GAIN, EvidenceSearch
 
 LENIENT_PRICE = 0.3  # nats
 LENIENT_NOISE = 0.15  # as a share of what the first search left unexplained
@@ -17,7 +17,7 @@ def fit_working_set(
 ) -> SparseFit:
     """`start` is a fit to the same rows with a similar kernel."""
     rank = start.rank if start else basis.canonical_rank(likelihood.labels, likelihood.weights)
-    search = Search(basis, likelihood, options, Dice(options.seed, rank))
+    search = EvidenceSearch(basis, likelihood, options, Dice(options.seed, rank))
     if start:
         search.begin(start.functions)
     elif pilot := search.selector.pilot():
@@ -38,7 +38,7 @@ def fit_working_set(
     return SparseFit(state.functions, state.evidence, search.n_iter, converged, rank)
 
 
-def _admit_a_crowd(search: Search) -> Search | None:
+def _admit_a_crowd(search: EvidenceSearch) -> EvidenceSearch | None:
     """Return a better search, if features too weak to pay their price singly can do so together.
 
     They enter at a low price. Meanwhile the noise is fixed, or the model would interpolate.
@@ -47,9 +47,9 @@ def _admit_a_crowd(search: Search) -> Search | None:
     held, fitted = likelihood, search.state.functions[0].posterior.likelihood
     if isinstance(fitted, Gaussian) and fitted.least_noise is not None:
         held = replace(fitted, noise=LENIENT_NOISE * fitted.noise, least_noise=None)
-    lenient = Search(basis, held, search.options, search.selector.dice, LENIENT_PRICE)
+    lenient = EvidenceSearch(basis, held, search.options, search.selector.dice, LENIENT_PRICE)
     lenient.begin()
     lenient.converge()
-    rival = Search(basis, likelihood, search.options, search.selector.dice)
+    rival = EvidenceSearch(basis, likelihood, search.options, search.selector.dice)
     rival.begin(lenient.state.functions)
     return rival if rival.converge() and rival.objective > search.objective + RESTART_GAIN else None
