@@ -157,6 +157,12 @@ def test_nullable_labels_keep_their_kind(labels, dtype):
         RVC().fit(X, given)
 
 
+def test_the_default_gamma_is_exactly_the_same_in_any_layout():
+    for X in np.random.default_rng(0).normal(size=(10, 200, 3)):
+        by_row, by_column = (RVC().fit(A, X[:, 0] > 0).gamma_ for A in (X, np.asfortranarray(X)))
+        assert by_row == by_column
+
+
 def test_column_names_are_remembered_and_enforced():
     X, y = moons()
     frame = pd.DataFrame(X, columns=["u", "v"])

@@ -43,6 +43,28 @@ def test_replicated_measurements(solver):
     assert rms(model.predict(GRID) - TRUTH) < 0.06 and 0.08 < model.noise_variance_**0.5 < 0.12
 
 
+@pytest.mark.parametrize("copies", [2, 4])
+def test_intervals_cover_between_replicated_inputs(copies):
+    rng = np.random.default_rng(0)
+    X = np.r_[rng.normal(size=(2000, 8)), rng.normal(size=(200, 8)).repeat(copies, axis=0)]
+    y = X.sum(axis=1) / 3 + 0.5 * np.sin(2 * X[:, 0]) + 0.1 * rng.normal(size=len(X))
+    assert 0.92 < coverage(RVR().fit(X[2000:], y[2000:]), X[:2000], y[:2000]) < 0.998
+
+
+def test_intervals_allow_for_mackays_chance_features():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2200, 300))
+    y = X[:, :5].sum(axis=1) + rng.normal(size=2200)
+    assert coverage(ARDRegressor(solver="mackay").fit(X[:200], y[:200]), X[200:], y[200:]) > 0.88
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_restart_may_end_with_no_weights_at_all(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(50, 2)), rng.normal(size=50)
+    assert rms(RVR(gamma=0.01, fit_intercept=False, n_restarts=1).fit(X, y).predict(X)) < 0.4
+
+
 def test_a_few_levels_measured_many_times():
     rng, means = np.random.default_rng(0), np.array([0, 3, -1, 2, 2.5])
     levels = np.tile(np.arange(5), 200)

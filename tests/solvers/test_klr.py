@@ -95,6 +95,26 @@ def test_the_chosen_rank_loses_nothing(monkeypatch):
     assert losses[0] < losses[1] + 1e-3
 
 
+@pytest.mark.parametrize("C", [100, 1e3, 1e5])
+def test_a_low_rank_kernel_with_a_weak_penalty_reaches_the_optimum(C):
+    X, y = load_iris(return_X_y=True)
+    K = plain_gram(X, X, "poly", 0.064, coef0=1)
+    values, vectors = np.linalg.eigh(K)
+    features = vectors[:, -35:] * np.sqrt(values[-35:])  # a cubic in four variables has 35 terms
+    reference = LogisticRegression(C=C, solver="newton-cholesky", tol=1e-10).fit(features, y)
+    model = KLR("poly", gamma=0.064, coef0=1, C=C).fit(X, y)
+    assert_allclose(model.predict_proba(X), reference.predict_proba(features), atol=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_offset_changes_nothing_for_a_linear_kernel(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(500, 5))
+    y = X[:, 0] - X[:, 1] + 0.3 * rng.normal(size=500) > 0
+    plain, moved = (KLR("linear").fit(A, y).predict_proba(A) for A in (X, X + 1000))
+    assert_allclose(moved, plain, atol=1e-3)
+
+
 def test_each_c_of_a_search_gets_the_rank_of_a_plain_fit(monkeypatch):
     monkeypatch.setattr("relevec.estimators.klr.EXACT_ROWS", 100)
     monkeypatch.setattr("relevec.solvers.klr_nystrom.RANKS", (16, 32, 64, 128, 256))

@@ -90,8 +90,9 @@ class Estimator(BaseEstimator, ABC):
             report,
         )
 
-    def _warn_unconverged(self, n_iter: int) -> None:
-        message = f"{type(self).__name__} did not converge in {n_iter} iterations. Raise max_iter."
+    def _warn_unconverged(self, n_iter: int, options: Options) -> None:
+        remedy = "Raise max_iter" if n_iter >= options.max_iter else "Standardise X, or lower C"
+        message = f"{type(self).__name__} did not converge in {n_iter} iterations. {remedy}."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
 
     @property

@@ -13,12 +13,12 @@ from sklearn.model_selection import (
 )
 
 from relevec.estimators.inputs import Training
+from relevec.kernels.distinct import FEW_INPUTS
 from relevec.linalg.arrays import Indices
 
 Fold = tuple[Indices, Indices]
 
 _N_FOLDS = 5
-_SMALL_TABLE = 30  # so few distinct inputs are categories, which new rows will repeat
 
 
 def make_folds(
@@ -78,7 +78,7 @@ def _originals(training: Training) -> Indices:
     Equal inputs with differing targets are separate observations rather than copies.
     """
     distinct, originals = training.distinct, np.arange(len(training.y))
-    if len(distinct.rows) >= _SMALL_TABLE:
+    if len(distinct.rows) >= FEW_INPUTS:
         originals[distinct.members] = distinct.rows[distinct.groups]
         disputed = distinct.total(1.0 * (training.y != training.y[originals])) > 0
         separate = distinct.members[disputed[distinct.groups]]

@@ -130,11 +130,9 @@ class Training:
             return shares @ (values - mean) ** 2 + max(1 - shares.sum(), 0) * mean**2
         # About one of the entries, so that equal entries give exactly zero.
         origin, parts = float(X[shares.argmax(), 0]), blocks(len(X), X.shape[1], 2**16)
-        mean = sum(
-            (shares[part] @ np.subtract(X[part], origin, dtype=float)).sum() for part in parts
-        )
-        deviations = (np.subtract(X[part], origin, dtype=float) - mean for part in parts)
-        return sum((shares[part] @ d**2).sum() for part, d in zip(parts, deviations, strict=True))
+        shifted = partial(np.subtract, dtype=float, order="C")  # X's layout must not round it
+        mean = sum((shares[part] @ shifted(X[part], origin)).sum() for part in parts)
+        return sum((shares[part] @ (shifted(X[part], origin) - mean) ** 2).sum() for part in parts)
 
 
 def make_kernel_for(estimator: Any, training: Training, gamma: Any) -> AnyKernel:

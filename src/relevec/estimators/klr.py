@@ -69,7 +69,7 @@ class KernelLogistic(Classifier, KernelEstimator):
             fit = solver.solve(C)
             self._keep(training, basis, fit, exact)
             if not fit.converged:
-                self._warn_unconverged(fit.n_iter)
+                self._warn_unconverged(fit.n_iter, options)
             yield
 
     def _keep(self, training: Training, basis: Basis, fit: DenseFit, exact: bool) -> None:

@@ -74,7 +74,7 @@ class SparseEstimator(Estimator):
             fit = fit_working_set(basis, likelihood, options, start)
         self._keep(basis, fit, origin, unit)
         if not fit.converged:
-            self._warn_unconverged(fit.n_iter)
+            self._warn_unconverged(fit.n_iter, options)
         return fit
 
     def _keep(self, basis: Basis, fit: SparseFit, origin: float, unit: float) -> None:
@@ -184,8 +184,9 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         likelihood, unit = function.posterior.likelihood, self._likelihood(training)[2]
         assert isinstance(likelihood, Gaussian)
         self.fit_noise_variance_ = float(likelihood.noise * unit**2)
+        priced = self.solver != "mackay"
         self.noise_variance_ = float(
-            self.noise_variance or held_out_noise(likelihood, basis, function) * unit**2
+            self.noise_variance or held_out_noise(likelihood, basis, function, priced) * unit**2
         )
         if not basis.centred_on_rows:
             return

@@ -11,6 +11,7 @@ from relevec.linalg.arrays import Floats, Indices, Matrix, blocks
 # Beyond this, jumping about in X costs more than a canonical order is worth: order then
 # affects a fit only through rounding.
 _REORDER_LIMIT = 20_000
+FEW_INPUTS = 30  # fewer distinct rows are taken for categories, which new rows will repeat
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,13 +73,13 @@ class Landmarks:
             order = np.arange(len(drawn))
             core[order, order] *= 1 + 1e-12 * order[::-1]
             least = max(least, 1e-3 * core.diagonal().max())
-            lower, order, count, _ = lapack.dpstrf(core, tol=least, lower=True)
+            _, order, count, _ = lapack.dpstrf(core, tol=least, lower=True)
             if not count:
                 return
-            kept = order[:count] - 1
-            new = StoredDesign(block, kept.astype(np.intp)).combine(
-                _inverse_lower(lower[:count, :count])
-            )
+            # Factorised afresh, since even that nudge would outweigh a weak penalty.
+            kept = order[:count].astype(np.intp) - 1
+            lower, _ = lapack.dpotrf(block[np.ix_(kept, drawn[kept])], lower=True)
+            new = StoredDesign(block, kept).combine(_inverse_lower(lower))
             self._factor[self.rank : self.rank + count] = new
             self.pivots = np.concatenate([self.pivots, drawn[kept]])
             self.residual = self.residual - np.einsum("ij,ij->j", new, new)

@@ -60,9 +60,10 @@ def minimise(
     for n_iter in range(1, max_iter + 1):
         space.prepare(expansion)
         descent = space.adjoint(expansion.residual) - space.prior(theta)
-        step, step_image, step_latent = _newton_step(
-            space, expansion, descent, objective, tol, max_cg_steps
-        )
+        found = _newton_step(space, expansion, descent, objective, tol, max_cg_steps)
+        if found is None:
+            return Minimum(theta, latent, objective, n_iter, False)
+        step, step_image, step_latent = found
         slope = _dot(descent, step_image)
         for length in 0.5 ** np.arange(40):
             moved = theta + length * step, image + length * step_image
@@ -91,8 +92,11 @@ def _newton_step(
     objective: float,
     tol: float,
     max_steps: int,
-) -> tuple[Floats, Floats, Floats]:
-    """Solve H step = descent, roughly while J is far from its minimum, closely when near."""
+) -> tuple[Floats, Floats, Floats] | None:
+    """Solve H step = descent, roughly while J is far from its minimum, closely when near.
+
+    Return None if rounding leaves no direction, although the gradient is far from zero.
+    """
     step, step_image = np.zeros_like(descent), np.zeros_like(descent)
     step_latent = np.zeros_like(expansion.residual)
     direction, direction_image = np.zeros_like(descent), np.zeros_like(descent)
@@ -117,4 +121,5 @@ def _newton_step(
         step_latent += length * change
         remainder = remainder - length * product
         gained += length * size
-    return step, step_image, step_latent
+    lost = not gained and abs(size) > max(tol, 1e-4 * objective)
+    return None if lost else (step, step_image, step_latent)

@@ -13,6 +13,7 @@ from scipy.linalg import eigh
 from scipy.special import ndtri
 
 from relevec.kernels.basis import Basis
+from relevec.kernels.distinct import FEW_INPUTS
 from relevec.linalg.arrays import Floats
 from relevec.posterior.likelihoods import Gaussian
 from relevec.solvers.problem import Function
@@ -81,9 +82,12 @@ def with_raised_floor(likelihood: Gaussian, basis: Basis, function: Function) ->
     return replace(likelihood, noise=floor, least_noise=floor)
 
 
-def held_out_noise(likelihood: Gaussian, basis: Basis, function: Function) -> float:
-    """Return the variance that, with the weights' uncertainty, matches errors on new rows."""
-    weights, repeated = likelihood.weights, likelihood.scatter > 0
+def held_out_noise(likelihood: Gaussian, basis: Basis, function: Function, priced: bool) -> float:
+    """Return the variance that, with the weights' uncertainty, matches errors on new rows.
+
+    `priced`: each column had to pay a price to be chosen.
+    """
+    weights = likelihood.weights
     errors, leverage = _leave_one_out(basis, function)
     spread = leverage / likelihood.precisions  # the posterior variance at each row
     chosen = np.zeros(basis.n_rows, bool)
@@ -92,7 +96,9 @@ def held_out_noise(likelihood: Gaussian, basis: Basis, function: Function) -> fl
         # Leaving a row out already undoes a column that serves that row alone.
         optimism = (1 - leverage[chosen]).sum() / basis.n_rows
     else:
-        optimism = 0.25 * len(function.columns) / basis.n_rows  # features paid a high price
+        # Chance features grow with the number passed over, though a price keeps most of them out.
+        choice = min((basis.n_candidates - len(function.columns)) / basis.n_rows, 2)
+        optimism = (0.25 + choice * (0.15 if priced else 1)) * len(function.columns) / basis.n_rows
     total = np.average(errors**2, weights=weights) * np.exp(OPTIMISM * optimism)
     if chosen.mean() >= CROWDED and 20 <= basis.n_rows <= DENSE_LIMIT:
         # A sparse model errs a little more than a dense one, unless its own errors rule that out.
@@ -102,11 +108,14 @@ def held_out_noise(likelihood: Gaussian, basis: Basis, function: Function) -> fl
     usual = 0 if chosen.all() else np.median((spread / (1 - leverage))[~chosen])
     unseen = max(total - usual, min(total, likelihood.noise / weights.mean()))
 
-    # Inputs that were measured again and again are likely to come again.
-    residuals = likelihood.targets - function.posterior.mode.latent
-    squares = likelihood.scatter + weights * (residuals**2 + spread)
-    mean = (squares[repeated].sum() + unseen * weights[~repeated].sum()) / weights.sum()
-    return max(mean, LEAST_NOISE)
+    # Inputs that were measured again and again are likely to come again. Many inputs with a few
+    # measurements each are more likely to be replicates, and new rows will lie between them.
+    returning = 1.0 * (likelihood.scatter > 0)
+    if basis.n_rows >= FEW_INPUTS:
+        returning *= np.clip(weights / 5 - 1, 0, 1)
+    seen = (likelihood.targets - function.posterior.mode.latent) ** 2 + spread
+    squares = likelihood.scatter + weights * (returning * seen + (1 - returning) * unseen)
+    return max(squares.sum() / weights.sum(), LEAST_NOISE)
 
 
 def _tail_variance(errors: Floats) -> float:

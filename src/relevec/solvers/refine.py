@@ -148,7 +148,7 @@ class Refiner:
         shares = np.ones(self.columns.size)
         shares[first:] = caution.shares(self.columns.columns, alpha[first:], ascent.alpha[first:])
         for attempt in range(ATTEMPTS):
-            damped = attempt or shares.min() < 1
+            damped = attempt or shares.min(initial=1) < 1
             start = weights if damped else ascent.weights()
             trial = self._evaluate(likelihood, part_way(alpha, ascent.alpha, shares), start)
             gain = self._gain_of(trial)
