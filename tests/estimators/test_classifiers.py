@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from relevec import RVC, ARDClassifier, KernelLogisticRegression
+from relevec import RVC, RVCCV, ARDClassifier, KernelLogisticRegression
 
 SPARSE = [RVC(), RVC(solver="mackay"), ARDClassifier()]
 ALL = [*SPARSE, KernelLogisticRegression(C=10.0)]
@@ -46,6 +46,14 @@ def test_separable_classes(model):
     X = np.random.default_rng(0).normal(size=(60, 2)) + 10 * y[:, None]
     assert_array_equal(model.fit(X, y).predict(X), y)
     assert (model.predict_proba(X) < 1).all()
+
+
+@pytest.mark.parametrize("model", [*ALL, RVCCV(gammas=2)], ids=repr)
+def test_numpy_may_be_set_to_raise_on_everything(model):
+    X, y = load_iris(return_X_y=True)
+    with np.errstate(all="raise"):
+        assert model.fit(X, y).score(X, y) > 0.9
+        assert_allclose(model.predict_proba(1e3 * X).sum(axis=1), 1)
 
 
 @pytest.mark.parametrize("cls", [RVC, ARDClassifier])

@@ -229,6 +229,8 @@ def test_processes_and_a_dask_cluster_give_the_same_scores():
 
     expected = np.concatenate(scores(n_jobs=1))
     assert_array_equal(np.concatenate(scores(n_jobs=2)), expected)
+    with joblib.parallel_config(backend="multiprocessing"):
+        assert_array_equal(np.concatenate(scores(n_jobs=2)), expected)
     cluster = LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )

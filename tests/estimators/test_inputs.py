@@ -163,6 +163,11 @@ def test_the_default_gamma_is_exactly_the_same_in_any_layout():
         assert by_row == by_column
 
 
+def test_constant_sparse_rows_get_the_gamma_of_dense_ones():
+    X, y = np.full((25, 1), 3.0), np.arange(25) % 2
+    assert RVC().fit(sp.csr_array(X), y).gamma_ == RVC().fit(X, y).gamma_
+
+
 def test_column_names_are_remembered_and_enforced():
     X, y = moons()
     frame = pd.DataFrame(X, columns=["u", "v"])

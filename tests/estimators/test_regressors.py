@@ -51,6 +51,32 @@ def test_intervals_cover_between_replicated_inputs(copies):
     assert 0.92 < coverage(RVR().fit(X[2000:], y[2000:]), X[:2000], y[:2000]) < 0.998
 
 
+@pytest.mark.parametrize("weight", [0.01, 400])
+def test_the_scale_of_the_weights_does_not_matter_with_replicates(weight):
+    rng = np.random.default_rng(0)
+    X, new = rng.normal(size=(100, 2)).repeat(2, axis=0), rng.normal(size=(50, 2))
+    y = np.sin(2 * X).sum(axis=1) + 0.05 * rng.normal(size=200)
+    plain, scaled = (output(RVR().fit(X, y, np.full(200, w)), new) for w in (1, weight))
+    assert_allclose(scaled, plain, rtol=1e-4, atol=1e-5)
+
+
+def test_a_frequency_table_equals_its_rows():
+    X, y = np.arange(6).repeat(2)[:, None], np.tile([0.0, 1.0], 6)
+    counts = np.array([90, 10, 70, 30, 20, 80, 15, 85, 60, 40, 95, 5])
+    table, rows = (
+        RVR(gamma=1).fit(X, y, counts),
+        RVR(gamma=1).fit(X.repeat(counts, 0), y.repeat(counts)),
+    )
+    assert_allclose(output(table, X), output(rows, X), atol=1e-6)
+    assert_allclose(table.predict(X[::2]), counts[1::2] / 100, atol=0.1)
+
+
+def test_many_copies_of_a_column_leave_the_noise_on_the_scale_of_y():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    y = X[:, 0] + 0.3 * X[:, 1]
+    assert ARDRegressor(solver="mackay").fit(X[:, [0] * 100], y).noise_variance_ < 2.1 * y.var()
+
+
 def test_intervals_allow_for_mackays_chance_features():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2200, 300))

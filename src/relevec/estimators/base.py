@@ -205,7 +205,8 @@ class Classifier(ClassifierMixin, Estimator):
     def predict_proba(self, X: Matrix) -> Floats:
         """Return each class's probability, shape (rows, classes), in the order of `classes_`."""
         log_proba = self.predict_log_proba(X)
-        return np.exp(log_proba, out=log_proba)
+        with np.errstate(under="ignore"):
+            return np.exp(log_proba, out=log_proba)
 
     def predict(self, X: Matrix) -> NDArray[Any]:
         """Return the most probable class."""

@@ -121,15 +121,26 @@ class Training:
             return Bernoulli(shares[0], scale * totals)
         return Softmax(np.array(shares), scale * totals)
 
+    def measurements(self) -> Floats:
+        """Return how many independent targets each distinct row has."""
+        distinct = self.distinct
+        values, codes = np.unique(self.y[distinct.members], return_inverse=True)
+        pairs = np.unique(distinct.groups * len(values) + codes)
+        if 2 * len(values) > len(pairs):
+            # A continuous target repeats only if copied, and its weight is then a precision.
+            return np.bincount(pairs // len(values)).astype(float)
+        return np.maximum(distinct.total(self.weights), np.bincount(distinct.groups))
+
     def variance(self) -> float:
         """Return the weighted variance of all of X's entries."""
         X, shares = self.X, self.sample_weight / (self.sample_weight.sum() * self.X.shape[1])
-        if sp.issparse(X):
-            values, shares = X.data.astype(np.float64), np.repeat(shares, np.diff(X.indptr))
-            mean = shares @ values
-            return shares @ (values - mean) ** 2 + max(1 - shares.sum(), 0) * mean**2
         # About one of the entries, so that equal entries give exactly zero.
-        origin, parts = float(X[shares.argmax(), 0]), blocks(len(X), X.shape[1], 2**16)
+        origin = float(X[shares.argmax(), 0])
+        if sp.issparse(X):
+            values, sizes = np.r_[X.data.astype(np.float64), 0] - origin, np.diff(X.indptr)
+            shares = np.r_[np.repeat(shares, sizes), shares @ (X.shape[1] - sizes)]
+            return shares @ (values - shares @ values) ** 2
+        parts = blocks(len(X), X.shape[1], 2**16)
         shifted = partial(np.subtract, dtype=float, order="C")  # X's layout must not round it
         mean = sum((shares[part] @ shifted(X[part], origin)).sum() for part in parts)
         return sum((shares[part] @ (shifted(X[part], origin) - mean) ** 2).sum() for part in parts)

@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.metrics import check_scoring
@@ -89,7 +90,8 @@ class Search(KernelEstimator):
         untold = self.n_jobs is None and effective_n_jobs(None) == 1
         if untold and not own_code and _TINY <= len(training.distinct.rows) <= 2 * SMALL:
             return Parallel(thread_count(self.n_threads), "threading", return_as="generator")
-        return Parallel(self.n_jobs, return_as="generator")
+        streams = get_active_backend()[0].supports_return_generator
+        return Parallel(self.n_jobs, return_as="generator" if streams else "list")
 
     def _blank(self) -> Self:
         """An unfitted copy, without the splitter, which may be a generator."""
@@ -149,6 +151,7 @@ def _score_fold(
     grid: dict[str, list[Any]],
     options: Options,
 ) -> Floats:
+    options.report()  # the search may have been stopped while this fold waited
     train, test = fold
     test = test[whole.weights[test] > 0]
     X_train, X_test = whole.X[train], whole.X[test]

@@ -175,7 +175,9 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         noise = self.noise_variance
         if noise is not None:
             noise = as_number(noise, "noise_variance", 0, strict=True) / unit**2
-        return initial_likelihood(y[distinct.rows] + shifts, totals, scatter, noise), origin, unit
+        counts = training.measurements() if scatter.any() else totals
+        means = y[distinct.rows] + shifts
+        return initial_likelihood(means, totals, scatter, counts, noise), origin, unit
 
     def _calibrate(
         self, training: Training, basis: Basis, fit: SparseFit, options: Options

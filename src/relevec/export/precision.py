@@ -58,16 +58,17 @@ def _likely_features(plan: Plan) -> Floats:
     """ARD keeps no rows, but its posterior precision LL' is a weighted sum of their φφ'."""
     model, generator, probes = plan.model, np.random.default_rng(0), []
     for root, places, weights in zip(model.roots, model.places, model.weights, strict=True):
-        first = int(not root[:, 0].any())  # there is no intercept
-        L = np.linalg.inv(root[first:, first:])
+        free = np.count_nonzero(root, axis=0) > 0
+        places, L = places[free], np.linalg.inv(np.linalg.qr(root[:, free], mode="r"))
         draws = generator.standard_normal((_PROBES, len(L)))
-        if first:
-            # Nothing then gives the rows' size, so take the one that gives ordinary outputs.
-            size = np.linalg.norm(weights[places[1:]] @ L) / (3 * plan.noise**0.5 or 3)
-        else:
+        if free[0]:
             size = np.linalg.norm(L[0])
             draws += np.outer(1 - draws @ L[0] / size, L[0] / size)  # so that φ starts with 1
-        probes.append(draws @ L[1 - first :].T @ plan.centres[places[1:] - 1] / (size or 1))
+        else:
+            # With no intercept to give the rows' size, take the one that gives ordinary outputs.
+            size = np.linalg.norm(weights[places] @ L) / (3 * plan.noise**0.5 or 3)
+        features = draws @ L[places > 0].T / (size or 1)
+        probes.append(features @ plan.centres[places[places > 0] - 1])
     return np.vstack(probes)
 
 

@@ -106,12 +106,14 @@ class Expansion:
 class Gaussian:
     """Each target is f plus noise of variance noise / weight.
 
-    `scatter` is each row's weighted sum of squares of its copies about their mean.
+    `scatter` is each row's weighted sum of squares of its copies about their mean, and `counts`
+    how many measurements they are.
     """
 
     targets: Floats
     weights: Floats
     scatter: Floats
+    counts: Floats
     noise: float
     least_noise: float | None  # None if the noise is fixed
     # The sum of the scatter and its degrees of freedom, if the noise is to be learned from them.
@@ -137,7 +139,8 @@ class Gaussian:
         return self
 
     def on_rows(self, rows: Indices) -> Self:
-        parts = {name: getattr(self, name)[rows] for name in ("targets", "weights", "scatter")}
+        names = "targets", "weights", "scatter", "counts"
+        parts = {name: getattr(self, name)[rows] for name in names}
         share = len(rows) / len(self.targets)
         return replace(
             self, **parts, replicates=(share * self.replicates[0], share * self.replicates[1])

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
 from joblib import cpu_count
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
@@ -102,7 +103,8 @@ def threads(n_threads: int | None) -> Iterator[None]:
     try:
         _callers.enter(caller)
         own_limits = _swap([(library, 1) for library in _blas_libraries(True)])
-        yield
+        with np.errstate(under="ignore"):  # kernels and probabilities underflow by design
+            yield
     finally:
         _swap(own_limits)
         _callers.leave(caller)

@@ -28,19 +28,19 @@ DENSE_LIMIT = 1500  # rows for which an eigendecomposition takes under a second
 
 
 def initial_likelihood(
-    targets: Floats, weights: Floats, scatter: Floats, noise: float | None
+    targets: Floats, weights: Floats, scatter: Floats, counts: Floats, noise: float | None
 ) -> Gaussian:
     """Return the likelihood of standardised targets; a `noise` of None is to be estimated."""
     if noise is not None:
-        return Gaussian(targets, weights, scatter, max(noise, 1e-30), None)
+        return Gaussian(targets, weights, scatter, counts, max(noise, 1e-30), None)
     # Copies that agree exactly, as with integer weights, say nothing about the noise. Copies
     # that differ do, and are used where they are the rule, as in a designed experiment.
     repeated, least = scatter > 0, LEAST_NOISE * weights.mean()
     replicates = 0.0, 0.0
     if repeated.mean() > 0.5:
-        replicates = scatter.sum(), np.maximum(weights[repeated] - 1, 1).sum()
+        replicates = scatter.sum(), (counts[repeated] - 1).sum()
     first = replicates[0] / replicates[1] if replicates[1] else 0.1 * weights.mean()
-    return Gaussian(targets, weights, scatter, max(first, least), least, replicates)
+    return Gaussian(targets, weights, scatter, counts, max(first, least), least, replicates)
 
 
 def _leave_one_out(basis: Basis, function: Function) -> tuple[Floats, Floats]:
@@ -99,7 +99,9 @@ def held_out_noise(likelihood: Gaussian, basis: Basis, function: Function, price
         # Chance features grow with the number passed over, though a price keeps most of them out.
         choice = min((basis.n_candidates - len(function.columns)) / basis.n_rows, 2)
         optimism = (0.25 + choice * (0.15 if priced else 1)) * len(function.columns) / basis.n_rows
-    total = np.average(errors**2, weights=weights) * np.exp(OPTIMISM * optimism)
+    plain = float(np.average(errors**2, weights=weights))
+    # However much was chosen by chance, the model is hardly worse than twice a constant's error.
+    total = min(plain * np.exp(OPTIMISM * min(optimism, 10)), max(plain, 2.0))
     if chosen.mean() >= CROWDED and 20 <= basis.n_rows <= DENSE_LIMIT:
         # A sparse model errs a little more than a dense one, unless its own errors rule that out.
         dense = 1.1 * _tail_variance(_ridge_errors(basis.keep_matrix(), likelihood.targets))
@@ -112,7 +114,7 @@ def held_out_noise(likelihood: Gaussian, basis: Basis, function: Function, price
     # measurements each are more likely to be replicates, and new rows will lie between them.
     returning = 1.0 * (likelihood.scatter > 0)
     if basis.n_rows >= FEW_INPUTS:
-        returning *= np.clip(weights / 5 - 1, 0, 1)
+        returning *= np.clip(likelihood.counts / 5 - 1, 0, 1)
     seen = (likelihood.targets - function.posterior.mode.latent) ** 2 + spread
     squares = likelihood.scatter + weights * (returning * seen + (1 - returning) * unseen)
     return max(squares.sum() / weights.sum(), LEAST_NOISE)

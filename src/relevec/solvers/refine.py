@@ -152,7 +152,7 @@ class Refiner:
             start = weights if damped else ascent.weights()
             trial = self._evaluate(likelihood, part_way(alpha, ascent.alpha, shares), start)
             gain = self._gain_of(trial)
-            caution.wary |= gain < 0
+            caution.wary |= gain < -0.01 * self.tol  # not 0, which rounding would decide
             # The quadratic's optimum need not be the evidence's, so small losses are allowed.
             if gain > -5 * self.tol * 2**attempt:
                 self._accept(trial)
