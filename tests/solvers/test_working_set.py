@@ -197,6 +197,14 @@ def test_a_chequerboard_that_no_single_column_helps_with(seed):
     assert RVC().fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.9
 
 
+def test_rounding_does_not_decide_a_step_that_gains_nothing():
+    rng = np.random.RandomState(42)
+    X, y, weights = rng.rand(15, 30), rng.randint(3, size=15), rng.randint(5, size=15)
+    gamma = RVR().fit(X, y, weights).gamma_
+    fits = [RVR(gamma=gamma * (1 + k * 2.3e-16)).fit(X, y, weights).predict(X) for k in range(30)]
+    assert np.ptp(fits, axis=0).max() < 1e-5
+
+
 def test_sampled_sums_are_unbiased():
     rng = np.random.default_rng(0)
     values, forced = rng.lognormal(size=500), np.arange(5)

@@ -23,7 +23,7 @@ TOP_DOWN_UPDATES = 6
 RESTART_ROUNDS, RESTART_UPDATES = 6, 3
 # First prior precisions, as shares of the data's. A wide kernel needs the weakest that rounding
 # allows to follow a target with little noise, but classes would overshoot into separation.
-WEAK, WEAKEST = 1e-9, 1e-13
+TRIAL_PRIOR, RESTART_PRIOR, REGRESSION_RESTART_PRIOR = 1e-9, 1e-7, 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ class Refiner:
         This finds groups of near-parallel columns whose weights cancel, which no single
         move can.
         """
-        trial = self._pruned(self._weak_priors(WEAK), TOP_DOWN_UPDATES)
+        trial = self._pruned(self._weak_priors(TRIAL_PRIOR), TOP_DOWN_UPDATES)
         better = self._gain_of(trial) > enough
         if better:
             self._accept(trial)
@@ -93,7 +93,7 @@ class Refiner:
         Unlike a trial, it can reach a model whose curvature is far from the present one.
         """
         regression = isinstance(self._model.posterior.likelihood, Gaussian)
-        alpha = self._weak_priors(WEAKEST if regression else WEAK)
+        alpha = self._weak_priors(REGRESSION_RESTART_PRIOR if regression else RESTART_PRIOR)
         for _ in range(RESTART_ROUNDS):
             quadratic, alpha = self._expand().prune(alpha, self.columns.intercept, RESTART_UPDATES)
             self._accept(self._evaluate(quadratic.likelihood, alpha, quadratic.minimum(alpha)))
