@@ -131,7 +131,8 @@ def scaling(source, limit):
         for rows in ROWS:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 result, peak = pool.apply(_fit_friedman, (name, rows))
-            table.add(name, rows, result.seconds, peak, result.vectors, f"{result.loss:.4f}")
+            loss = "" if np.isnan(result.loss) else f"{result.loss:.4f}"
+            table.add(name, rows, result.seconds, peak, result.vectors, loss)
             points.append((rows, result.seconds, peak))
             if not ours and (result.seconds > limit / 8 or peak > 4):
                 break

@@ -95,11 +95,11 @@ class EvidenceSearch:
         self.tracks = [_Track(record) for record in trials]
         state.couple(self.tol)
 
-    def converge(self) -> bool:
-        """Sweep until an optimum, and return True, or until `max_iter`."""
+    def converge(self, most_columns: float = np.inf) -> bool:
+        """Sweep until an optimum, and return True, or until past `max_iter` or `most_columns`."""
         state = self.state
         best, best_evidence, since_best, going = state.functions, -np.inf, 0, True
-        while going and self.n_iter < self.options.max_iter:
+        while going and self.n_iter < self.options.max_iter and state.widest <= most_columns:
             floor = state.noise_floor
             going = self.sweep()
             self.options.report_on(state.likelihood, state.functions)

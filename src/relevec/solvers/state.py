@@ -49,6 +49,10 @@ class State:
         return total_evidence(self.likelihood, self.functions)
 
     @property
+    def widest(self) -> int:
+        return max(len(function.columns) for function in self.functions)
+
+    @property
     def noise_floor(self) -> float | None:
         likelihood = self.functions[0].posterior.likelihood
         return likelihood.least_noise if isinstance(likelihood, Gaussian) else None

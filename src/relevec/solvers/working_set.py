@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from relevec.kernels.basis import Basis
 from relevec.posterior.likelihoods import Gaussian, Likelihood
+from relevec.solvers.noise import CROWDED
 from relevec.solvers.problem import Options, SparseFit
 from relevec.solvers.sampling import Dice
 from relevec.solvers.search import RESTART_GAIN, EvidenceSearch
@@ -52,4 +55,8 @@ def _admit_a_crowd(search: EvidenceSearch) -> EvidenceSearch | None:
     lenient.converge()
     rival = EvidenceSearch(basis, likelihood, search.options, search.selector.dice)
     rival.begin(lenient.state.functions)
-    return rival if rival.converge() and rival.objective > search.objective + RESTART_GAIN else None
+    # With more features than rows, a crowd that still grows is sliding into interpolation.
+    wide = basis.n_candidates > basis.n_rows
+    most = max(lenient.state.widest, CROWDED * basis.n_rows) if wide else np.inf
+    better = rival.converge(most) and rival.objective > search.objective + RESTART_GAIN
+    return rival if better else None
