@@ -35,6 +35,12 @@ def test_the_building_blocks_do_not_import_scikit_learn():
     assert run_python(code).split() == ["False", "True"]
 
 
+def test_importing_leaves_out_scipys_optimisers():
+    assert (
+        run_python("import sys, relevec; print('scipy.optimize' in sys.modules)").strip() == "False"
+    )
+
+
 def test_other_cython_code_can_call_the_three_routines(tmp_path):
     shutil.copy(TESTS / "consumer.pyx", tmp_path)
     # An editable install hides its files from Cython, so name the folder that holds them.

@@ -121,8 +121,9 @@ class Training:
             return Bernoulli(shares[0], scale * totals)
         return Softmax(np.array(shares), scale * totals)
 
+    @cached_property
     def measurements(self) -> Floats:
-        """Return how many independent targets each distinct row has."""
+        """How many independent targets each distinct row has."""
         distinct = self.distinct
         values, codes = np.unique(self.y[distinct.members], return_inverse=True)
         pairs = np.unique(distinct.groups * len(values) + codes)

@@ -175,7 +175,7 @@ class SparseRegressor(RegressorMixin, SparseEstimator):
         noise = self.noise_variance
         if noise is not None:
             noise = as_number(noise, "noise_variance", 0, strict=True) / unit**2
-        counts = training.measurements() if scatter.any() else totals
+        counts = training.measurements if scatter.any() else totals
         means = y[distinct.rows] + shifts
         return initial_likelihood(means, totals, scatter, counts, noise), origin, unit
 

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
 
 from relevec.linalg._design import Design
 from relevec.linalg.arrays import Floats, Indices
-from relevec.posterior._newton import Newton, row_terms
+from relevec.posterior._newton import Newton
 from relevec.posterior.likelihoods import Bernoulli, Gaussian, OneOutput
 
 
@@ -50,28 +49,6 @@ class Posterior:
     def n_determined(self) -> float:
         """How many weights the data determine, rather than the prior."""
         return len(self.alpha) - float(self.alpha @ self.variances)
-
-    def credible_root(self, design: Design) -> Floats:
-        """Return R, narrowed if the Gaussian spreads to where the labels rule the weights out.
-
-        Averaging over a true posterior adds at most about half a nat for each weight to the
-        training loss. With separable classes the Gaussian adds thousands, since the curvature
-        at the mode says nothing of the cliff beside it. It is allowed one nat for each.
-        """
-        given = self.likelihood
-        if isinstance(given, Gaussian) or not len(self.alpha):
-            return self.root
-        odds = self.mode.latent + (0 if given.offset is None else given.offset)
-        spread = np.pi / 8 * design.squared_norms(self.root)
-
-        def loss(scale: float) -> float:
-            averaged = odds / np.sqrt(1 + scale**2 * spread)
-            return row_terms(averaged, given.targets, given.weights)[2].sum()
-
-        allowed = loss(0) + len(self.alpha)
-        if not loss(1) > allowed:
-            return self.root
-        return self.root * brentq(lambda scale: loss(scale) - allowed, 0, 1)
 
     def adapted_likelihood(self) -> OneOutput:
         """Return the likelihood with its noise, if it has any to estimate, re-estimated."""

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq
 
 from relevec.kernels.basis import Basis
 from relevec.linalg._design import Design
 from relevec.linalg.arrays import Floats, Indices
+from relevec.posterior._newton import row_terms
 from relevec.posterior.laplace import Posterior
-from relevec.posterior.likelihoods import Likelihood, Softmax
+from relevec.posterior.likelihoods import Gaussian, Likelihood, Softmax
 from relevec.runtime.progress import Report, silent
 
 
@@ -45,6 +47,28 @@ class Function:
     def design(self, basis: Basis, rows: Indices | None = None) -> Design:
         return basis.design(self.columns, rows, centre=self.centred, intercept=self.intercept)
 
+    def _credible_root(self, basis: Basis) -> Floats:
+        """Return R, narrowed if the Gaussian spreads to where the labels rule the weights out.
+
+        Averaging over a true posterior adds at most about half a nat for each weight to the
+        training loss. With separable classes the Gaussian adds thousands, since the curvature
+        at the mode says nothing of the cliff beside it. It is allowed one nat for each.
+        """
+        posterior, given = self.posterior, self.posterior.likelihood
+        if isinstance(given, Gaussian) or not len(posterior.alpha):
+            return posterior.root
+        odds = posterior.mode.latent + (0 if given.offset is None else given.offset)
+        spread = np.pi / 8 * self.design(basis).squared_norms(posterior.root)
+
+        def loss(scale: float) -> float:
+            averaged = odds / np.sqrt(1 + scale**2 * spread)
+            return row_terms(averaged, given.targets, given.weights)[2].sum()
+
+        allowed = loss(0) + len(posterior.alpha)
+        if not loss(1) > allowed:
+            return posterior.root
+        return posterior.root * brentq(lambda scale: loss(scale) - allowed, 0, 1)
+
     def in_raw_units(self, basis: Basis) -> tuple[Floats, Floats, Floats]:
         """Return weights, precisions and covariance root for [1, the kernel's own columns].
 
@@ -52,7 +76,7 @@ class Function:
         """
         shift, scale = basis.normalisation(self.columns, self.centred)
         weights, alpha = self.posterior.mode.weights, self.posterior.alpha
-        root = self.posterior.credible_root(self.design(basis))
+        root = self._credible_root(basis)
         if not self.intercept:
             weights, alpha = np.r_[0.0, weights], np.r_[np.inf, alpha]
             root = np.pad(root, ((1, 0), (1, 0)))
