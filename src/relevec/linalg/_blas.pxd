@@ -89,9 +89,9 @@ cdef inline double sum_magnitudes(Py_ssize_t size, const double* x) noexcept nog
     return (a + b) + (c + d)
 
 
-cdef inline bint cholesky(Py_ssize_t size, double* a) noexcept nogil:
+cdef inline bint cholesky(Py_ssize_t size, double* a, Py_ssize_t lda) noexcept nogil:
     """Overwrite a's upper triangle with U, where a = U'U; False if a is not definite."""
-    cdef blas_int n = <blas_int>size, ld = <blas_int>max(size, 1), info = 0
+    cdef blas_int n = <blas_int>size, ld = <blas_int>max(lda, 1), info = 0
     lapack.dpotrf(b"L", &n, a, &ld, &info)
     return info == 0
 
@@ -108,3 +108,11 @@ cdef inline void solve_triangular(bint transpose, Py_ssize_t size, const double*
         blas.dtrsv(b"L", &op, b"N", &n, <double*>u, &lu, x, &one)
     else:
         blas.dtrsm(b"L", b"L", &op, b"N", &n, &k, &unit, <double*>u, &lu, x, &lx)
+
+
+cdef inline void solve_columns(Py_ssize_t size, const double* u, Py_ssize_t count, double* x,
+                               Py_ssize_t stride) noexcept nogil:
+    """Replace each of the `count` columns of x by U⁻ᵀ times it. Both have this row stride."""
+    cdef blas_int n = <blas_int>size, k = <blas_int>count, ld = <blas_int>stride
+    cdef double unit = 1
+    blas.dtrsm(b"R", b"L", b"T", b"N", &k, &n, &unit, <double*>u, &ld, x, &ld)

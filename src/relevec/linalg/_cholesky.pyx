@@ -14,12 +14,21 @@ from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport cbrt, fabs, hypot, sqrt
 from libc.string cimport memcpy, memset
 
-from relevec.linalg._blas cimport gemm, gemv, largest_magnitude, sum_magnitudes, syrk
+from relevec.linalg._blas cimport (
+    cholesky,
+    gemm,
+    gemv,
+    largest_magnitude,
+    solve_columns,
+    sum_magnitudes,
+    syrk,
+)
 from relevec.linalg._view cimport View, doubles_of, entry, indices_of, view_of
 from relevec.runtime._team cimport run_tasks
 
 cdef enum:
     PANEL = 48
+    PLAIN_PANEL = 128
     STRIP = 96
     BAND = 32
 
@@ -80,11 +89,39 @@ cdef int update_strip(void* context, Py_ssize_t index, int worker) except -1 nog
     return 0
 
 
+cdef int subtract_panel(State* s) except -1 nogil:
+    cdef Py_ssize_t left = s.n - s.step
+    return run_tasks(update_strip, s, (left + STRIP - 1) // STRIP,
+                     <double>left * left * (s.step - s.panel))
+
+
+cdef int solve_strip(void* context, Py_ssize_t index, int worker) except -1 nogil:
+    cdef State* s = <State*>context
+    cdef Py_ssize_t first = s.step + index * STRIP
+    cdef double* rows = s.a + s.panel * s.n
+    solve_columns(s.step - s.panel, rows + s.panel, min(STRIP, s.n - first), rows + first, s.n)
+    return 0
+
+
+cdef int factorise_definite(Py_ssize_t n, double* a) except -1 nogil:
+    """Overwrite a's upper triangle with U, with no pivoting. Return 0 if a is not definite."""
+    cdef State s = State(n, 0, 0, a, NULL, NULL, NULL, NULL, NULL, NULL, NULL)
+    cdef Py_ssize_t depth
+    while s.step < n:
+        depth = PLAIN_PANEL if n - s.step > 2 * PLAIN_PANEL else n - s.step
+        s.panel, s.step = s.step, s.step + depth
+        if not cholesky(depth, a + s.panel * (n + 1), n):
+            return 0
+        run_tasks(solve_strip, &s, (n - s.step + STRIP - 1) // STRIP,
+                  2.0 * depth * depth * (n - s.step))
+        subtract_panel(&s)
+    return 1
+
+
 cdef int close_panel(State* s) except -1 nogil:
-    cdef Py_ssize_t i, left = s.n - s.step
+    cdef Py_ssize_t i
     if s.step > s.panel:
-        run_tasks(update_strip, s, (left + STRIP - 1) // STRIP,
-                  <double>left * left * (s.step - s.panel))
+        subtract_panel(s)
     for i in range(s.panel, s.step):
         s.subtracted[i] = s.step
     s.panel = s.step

@@ -11,50 +11,60 @@ from relevec.linalg._design import require_indices
 
 from libc.float cimport DBL_EPSILON
 from libc.math cimport log, sqrt
+from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from relevec.linalg._blas cimport cholesky, dot, solve_triangular
-from relevec.linalg._cholesky cimport GMW81, factorise
+from relevec.linalg._blas cimport dot, solve_triangular
+from relevec.linalg._cholesky cimport GMW81, factorise, factorise_definite
 from relevec.linalg._view cimport as_indices, doubles_of, indices_of, pick
-from relevec.runtime._team cimport run_tasks
+from relevec.runtime._team cimport run_tasks, team_size
 
 cdef enum:
-    # Up to here LAPACK's plain Cholesky is tried first. Beyond, ours has the threads.
-    PLAIN_LIMIT = 700
-    STRIP = 32
+    STRIP = 64  # vectors in a task
 
-cdef struct Inversion:
+cdef struct Whitening:
     Py_ssize_t n
     const double* upper
     const double* scale
     const Py_ssize_t* perm
-    double* solved
-    double* out  # R, or NULL for just
-    double* diagonal  # that of R'R
+    Vectors vectors
+    double* scratch
 
 
-cdef int invert_strip(void* context, Py_ssize_t index, int worker) except -1 nogil:
-    cdef Inversion* job = <Inversion*>context
-    cdef Py_ssize_t i, j, n = job.n, first = index * STRIP, stop = min(first + STRIP, n)
-    cdef double* strip = job.solved + first * n
-    memset(strip, 0, 8 * (stop - first) * n)
-    for j in range(first, stop):
-        job.solved[j * n + j] = job.scale[job.perm[j]]
-    solve_triangular(True, n - first, job.upper + first * n + first, n, stop - first,
-                     strip + first, n)
-    if job.out == NULL:
-        for j in range(first, stop):
-            job.diagonal[job.perm[j]] = dot(n - j, job.solved + j * n + j, job.solved + j * n + j)
+cdef int whiten_strip(void* context, Py_ssize_t index, int worker) except -1 nogil:
+    cdef Whitening* job = <Whitening*>context
+    cdef Vectors* vectors = &job.vectors
+    cdef Py_ssize_t i, j, n = job.n, first = index * STRIP
+    cdef Py_ssize_t count = min(STRIP, n + vectors.n_others - first)
+    cdef Py_ssize_t zeros = first if first + count <= n else 0  # that unit vectors begin with
+    cdef Py_ssize_t places[STRIP]
+    cdef double* strip = job.scratch + worker * STRIP * n
+    cdef const double* row
+    memset(strip, 0, 8 * count * n)
+    for j in range(count):
+        if first + j < n:
+            places[j] = pick(vectors.places, job.perm[first + j])
+            strip[j * n + first + j] = vectors.unit * job.scale[job.perm[first + j]]
+            continue
+        places[j] = vectors.places[first + j]
+        row = vectors.matrix + places[j] * vectors.stride
+        for i in range(n):
+            strip[j * n + i] = row[vectors.places[job.perm[i]]] * job.scale[job.perm[i]]
+    solve_triangular(True, n - zeros, job.upper + zeros * n + zeros, n, count, strip + zeros, n)
+    if vectors.out == NULL:
+        for j in range(count):
+            vectors.squares[places[j]] = dot(n - zeros, strip + j * n + zeros,
+                                             strip + j * n + zeros)
         return 0
     for i in range(n):
-        for j in range(first, stop):
-            job.out[i * n + job.perm[j]] = job.solved[j * n + i]
+        for j in range(count):
+            vectors.out[i * vectors.stride + places[j]] = strip[j * n + i]
     return 0
 
 
 cdef class Factor:
     def __init__(self, Py_ssize_t n):
-        numbers, order = np.empty(2 * n * n + 7 * n + 1), np.arange(n, dtype=np.intp)
+        numbers, order = np.empty(n * n + 7 * n + 1), np.arange(n, dtype=np.intp)
         self.n, self.buffers = n, (numbers, order)
         self.upper, self.perm = doubles_of(numbers), <Py_ssize_t*>indices_of(order)
         self.scale = self.upper + n * n
@@ -79,12 +89,10 @@ cdef class Factor:
                     const double* diagonal) except -1 nogil:
         """Factorise (matrix + diag(diagonal))[chosen][:, chosen]; NULL chooses everything."""
         cdef Py_ssize_t i, n = self.n
-        cdef bint definite = False
-        if n <= PLAIN_LIMIT:
-            self.load(matrix, stride, chosen, diagonal)
-            definite = cholesky(n, self.upper)
-            for i in range(n):
-                definite &= self.upper[i * n + i] * self.upper[i * n + i] > n * DBL_EPSILON
+        self.load(matrix, stride, chosen, diagonal)
+        cdef bint definite = factorise_definite(n, self.upper)
+        for i in range(n):
+            definite &= self.upper[i * n + i] * self.upper[i * n + i] > n * DBL_EPSILON
         if not definite:
             self.load(matrix, stride, chosen, diagonal)
             factorise(GMW81, n, self.upper, 0, self.perm, self.work, self.work + n)
@@ -102,11 +110,19 @@ cdef class Factor:
         for i in range(n):
             x[self.perm[i]] = self.work[i] * self.scale[self.perm[i]]
 
-    cdef int invert(self, double* root, double* diagonal) except -1 nogil:
-        cdef Py_ssize_t n = self.n
-        cdef Inversion job = Inversion(n, self.upper, self.scale, self.perm, self.work, root,
-                                       diagonal)
-        return run_tasks(invert_strip, &job, (n + STRIP - 1) // STRIP, 0.7 * n * n * n)
+    cdef int whiten(self, Vectors vectors) except -1 nogil:
+        """Multiply the vectors by R."""
+        cdef Py_ssize_t n = self.n, count = n + vectors.n_others
+        cdef Whitening job = Whitening(n, self.upper, self.scale, self.perm, vectors,
+                                       <double*>malloc(8 * (1 + team_size() * STRIP * n)))
+        if job.scratch == NULL:
+            with gil:
+                raise MemoryError("no memory left for a triangular solve")
+        try:
+            return run_tasks(whiten_strip, &job, (count + STRIP - 1) // STRIP,
+                             (0.7 * n + 2.0 * vectors.n_others) * n * n)
+        finally:
+            free(job.scratch)
 
     def solve(self, right_side):
         """Return H⁻¹ times a vector."""
@@ -119,14 +135,14 @@ cdef class Factor:
         result = np.empty((self.n, self.n))
         cdef double* out = doubles_of(result)
         with nogil:
-            self.invert(out, NULL)
+            self.whiten(Vectors(1, 0, self.n, NULL, NULL, out, NULL))
         return result
 
     def inverse_diagonal(self):
         result = np.empty(self.n)
         cdef double* out = doubles_of(result)
         with nogil:
-            self.invert(NULL, out)
+            self.whiten(Vectors(1, 0, self.n, NULL, NULL, NULL, out))
         return result
 
 

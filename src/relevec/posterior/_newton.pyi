@@ -46,3 +46,6 @@ class CallbackNewton(Newton):
 def row_terms(
     terms: object, latent: Floats, targets: Floats, row_weights: Floats
 ) -> tuple[Floats, Floats, Floats]: ...
+def summed_terms(
+    design: Design, terms: object, coefficients: Floats, targets: Floats, row_weights: Floats
+) -> tuple[float, Floats]: ...

@@ -78,6 +78,12 @@ cdef void visit_rows(void* context, const Tile* tile, double* scratch,
     total[m] += dot(n, scratch, scratch + n)
 
 
+cdef int sum_over(Design design, Rows* rows, double* total) except -1 nogil:
+    cdef Scan job = Scan(
+        visit_rows, rows, 12.0 * rows.n_columns + 150, 2, rows.n_columns + 1, total)
+    return design.scan(&job)
+
+
 cdef class Newton:
     """The loop's state. After `run`, the public fields all describe the final weights."""
 
@@ -266,9 +272,7 @@ cdef class RowsNewton(Newton):
         self.sample_factors, self.sample_curvature = doubles_of(factors), doubles_of(work)
 
     cdef int sum_rows(self) except -1 nogil:
-        cdef Scan job = Scan(
-            visit_rows, &self.rows, 12.0 * self.m + 150, 2, self.m + 1, self.gradient)
-        return self.design.scan(&job)
+        return sum_over(self.design, &self.rows, self.gradient)
 
     cdef int sum_cross(self) except -1 nogil:
         cdef Py_ssize_t i
@@ -311,3 +315,20 @@ def row_terms(terms, latent, targets, row_weights):
     terms_in(terms)(n, doubles_of(latent), doubles_of(targets), doubles_of(row_weights),
                     doubles_of(residual), doubles_of(curvature), doubles_of(loss))
     return residual, curvature, loss
+
+
+def summed_terms(Design design not None, terms, coefficients, targets, row_weights):
+    """Return the loss and Φ'r under these compiled terms, in one pass over the design."""
+    cdef Py_ssize_t m = design.n_columns, n = design.n_rows
+    if not (len(coefficients) == m and len(targets) == len(row_weights) == n):
+        raise ValueError("the vectors do not match the design")
+    latent, residual, curvature = np.empty((3, n))
+    total = np.empty(m + 1)
+    cdef double offset = 0
+    cdef Rows rows = Rows(
+        terms_in(terms), m, doubles_of(coefficients), doubles_of(targets), doubles_of(row_weights),
+        &offset, 0, doubles_of(latent), doubles_of(residual), doubles_of(curvature))
+    cdef double* out = doubles_of(total)
+    with nogil:
+        sum_over(design, &rows, out)
+    return total[m], total[:m]

@@ -24,6 +24,7 @@ class Quadratic:
     likelihood: Likelihood
     count: float  # of observations
     cross: Floats
+    scale: float  # G is this times `cross`, which is too large to copy for each new noise
     linear: Floats
     constant: float
 
@@ -34,8 +35,9 @@ class Quadratic:
         for _ in range(n_updates):
             on = np.flatnonzero(alpha < np.inf)
             precisions, linear = alpha[on], self.linear[on]
-            factor = factor_of(self.cross, alpha / ratio, on)
-            weights, variances = factor.solve(linear), factor.inverse_diagonal() / ratio
+            factor = factor_of(self.cross, alpha / (ratio * self.scale), on)
+            weights = factor.solve(linear) / self.scale
+            variances = factor.inverse_diagonal() / (ratio * self.scale)
             if not np.abs(weights).max(initial=0) < 1e100:  # rounding has swamped so weak a prior
                 alpha[on[n_fixed:]] *= 1e3
                 continue
@@ -53,11 +55,11 @@ class Quadratic:
         if likelihood is self.likelihood:
             return self
         ratio = likelihood.precision / self.likelihood.precision
-        scaled = self.cross * ratio, self.linear * ratio, self.constant * ratio
-        return Quadratic(likelihood, self.count, *scaled)
+        scaled = self.scale * ratio, self.linear * ratio, self.constant * ratio
+        return Quadratic(likelihood, self.count, self.cross, *scaled)
 
     def minimum(self, alpha: Floats) -> Floats:
         """Return the best weights, which are zero where the precision is infinite."""
         on, weights = np.flatnonzero(alpha < np.inf), np.zeros(len(alpha))
-        weights[on] = factor_of(self.cross, alpha, on).solve(self.linear[on])
-        return weights
+        weights[on] = factor_of(self.cross, alpha / self.scale, on).solve(self.linear[on])
+        return weights / self.scale

@@ -7,7 +7,13 @@ class Ascent:
     gain: Final[float]
     n_moves: Final[int]
     def __init__(
-        self, cross: Floats, linear: Floats, alpha: Floats, price: Floats, n_fixed: int
+        self,
+        cross: Floats,
+        linear: Floats,
+        alpha: Floats,
+        price: Floats,
+        n_fixed: int,
+        scale: float = 1,
     ) -> None: ...
     def run(self, tol: float, max_active: int, max_moves: int) -> None: ...
     def weights(self) -> Floats: ...

@@ -12,6 +12,10 @@ class Policy:
     useful_range: tuple[int, int] = (64, 192)
     drawn_share: float = 0.5  # of them at random, since the best are near-copies of one another
     novel_share: float = 0.5  # and this many more, drawn for what they add to the span
+    # A regression that has twice outgrown that range, and still grows by this share in a sweep,
+    # takes this many candidates for each active column instead.
+    rapid_growth: float = 0.25
+    wide_factor: int = 8
     rounds: int = 6  # of ascent and IRLS on one working set
     attempts: int = 3  # at a step that the true evidence refutes, each shorter than the last
     patience: int = 3  # sweeps without a better objective, which mean that steps are circling

@@ -72,6 +72,12 @@ class Refiner:
             if gain is None or self.sample_is_stale or max(gain, ascent.gain) < enough:
                 return
 
+    def leap(self, likelihood: Likelihood) -> None:
+        """Ascend as far as it goes under this noise, which a quadratic loss makes safe."""
+        quadratic, alpha = self._expand(), self._spread(self._model.posterior.alpha, np.inf)
+        ascent = self._ascend(quadratic.under(likelihood), alpha, self.columns.size)
+        self._step(likelihood, alpha, ascent)
+
     def escape(self, weakness: float, stages: tuple[int, ...], enough: float) -> bool:
         """Switch the whole set on and prune it. Keep the result if it gains `enough`.
 
@@ -81,7 +87,7 @@ class Refiner:
         """
         before, first = (self._model, self._quadratic, self.gain), self.columns.first
         quadratic = self._expand()
-        sizes = quadratic.cross.diagonal()[first:]
+        sizes = quadratic.scale * quadratic.cross.diagonal()[first:]
         alpha = self._spread(self._model.posterior.alpha, np.inf)
         alpha[first:] = np.where(sizes > 0, weakness * sizes.sum() / max(len(sizes), 1), np.inf)
         for n_updates in stages[:-1]:
@@ -156,6 +162,6 @@ def ascend(
     """Make single moves on the quadratic, up to `most` active columns."""
     first, each = columns.first, np.zeros(columns.size)
     each[first:] = prices.each(columns.columns, int(np.sum(alpha < np.inf)) - first)
-    ascent = Ascent(quadratic.cross, quadratic.linear, alpha, each, first)
+    ascent = Ascent(quadratic.cross, quadratic.linear, alpha, each, first, quadratic.scale)
     ascent.run(0.6 * tol, most, 20 * columns.size)
     return ascent

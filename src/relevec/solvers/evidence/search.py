@@ -7,6 +7,9 @@ precision is predicted to gain more than `tol`, or the true objective has stoppe
 
 With many rows the evidence grows in proportion to them, and `tol` as their square root. Sampled
 candidates always offer something, so the climb then ends after two sweeps that gain little.
+
+A regression of many vectors would need many sweeps, each dearer than the last. But its loss is
+exactly quadratic, so it can take thousands of candidates at once, unscored, and often all of them.
 """
 
 import numpy as np
@@ -30,6 +33,7 @@ SIGNIFICANT = 3.0
 # The stages of an escape, as numbers of MacKay's updates.
 _QUICK, _THOROUGH = (6,), (3, 3, 3, 3, 3, 3, 0)
 _THOROUGH_BREADTH = 4.0
+_WIDEST = 2560  # candidates in a wide set, which takes all if they are at most twice as many
 _WEAK_PRIOR = 1e-9  # as a share of the data's precision
 
 
@@ -80,7 +84,7 @@ class Search:
         """Sweep until an optimum and return True, or until `max_iter`."""
         best, best_objective, since_best, idle_sweeps = self.functions, -np.inf, 0, 0
         while self.n_iter < self.options.max_iter:
-            all_scores = self.rows.scores(self.functions)
+            all_scores, before = self.rows.scores(self.functions), self._widest
             gains = [self._improve(k, each, idle_sweeps > 0) for k, each in enumerate(all_scores)]
             if all(gain is None for gain in gains):
                 return self.n_iter < self.options.max_iter
@@ -88,6 +92,8 @@ class Search:
             idle_sweeps = idle_sweeps + 1 if idle else 0
             self._couple(self.tol / 100, rough=not (idle and self.rows.exhaustive))
             self.report()
+            if self._outgrows_sweeps(before):
+                return self._converge_widely()
             if not self.rows.exhaustive and idle_sweeps >= 2:
                 return True
             objective, since_best = self.objective, since_best + 1
@@ -118,6 +124,37 @@ class Search:
         if self.options.report is not silent:
             evidence = self.rows.log_evidence(self.functions)
             self.options.report(vectors=len(all_columns(self.functions)), evidence=evidence)
+
+    @property
+    def _widest(self) -> int:
+        return max(len(function.columns) for function in self.functions)
+
+    def _outgrows_sweeps(self, before: int) -> bool:
+        """`before` is the size of the largest function before the last sweep."""
+        prior, policy, rows = self.prior, self.policy, self.rows
+        fixed_prices = rows.columns_are_rows and not prior.crowding and prior.max_vectors is None
+        least = max(2 * policy.useful_range[1], (1 + policy.rapid_growth) * before)
+        return rows.likelihood.quadratic and fixed_prices and self._widest > least
+
+    def _converge_widely(self) -> bool:
+        """Refine each function on wide sets until one holds every candidate, or gains little."""
+        rows, n_candidates, max_iter = self.rows, self.rows.n_candidates, self.options.max_iter
+        for k in range(rows.n_outputs):
+            first, complete, gain = True, False, np.inf
+            while not complete and gain > self.idle_gain and self._steps[k] < max_iter:
+                function = self.functions[k]
+                count = min(self.policy.wide_factor * len(function.columns), _WIDEST)
+                complete = 2 * count >= n_candidates
+                drawn = rows.draw([function], None if complete else count)
+                refiner = self._refiner(k, np.setdiff1d(drawn, function.columns), self._prices(k))
+                if first:  # from the noise that is expected, which small steps would creep down to
+                    refiner.leap(rows.conditional_likelihood(k))
+                refiner.climb(self.idle_gain / self.size**0.25, max_iter - self._steps[k])
+                self._steps[k] += 1 + refiner.n_steps
+                self._adopt(k, refiner.function)
+                self.report()
+                first, gain = False, refiner.gain
+        return self.n_iter < max_iter
 
     def _couple(self, tol: float, rough: bool = False) -> None:
         if self.rows.likelihood.couples_outputs:

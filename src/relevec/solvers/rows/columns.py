@@ -83,7 +83,8 @@ class WorkingSet:
         """Return the posterior of the model made of these positions, in increasing order."""
         cross = sample = None
         if likelihood.constant_curvature:
-            cross = self._constant_cross(likelihood, positions)
+            cross = self._constant_cross()[np.ix_(positions, positions)]
+            cross *= likelihood.unit_curvature
         elif self._sample is not None:
             sample = self._sample_design(self._sample, positions), self._sample
         design, given = self.design(positions), self.given.under(likelihood)
@@ -101,11 +102,11 @@ class WorkingSet:
         """
         terms, likelihood = self._dictionary.terms[posterior], posterior.adapted_likelihood
         ratio = likelihood.precision / posterior.likelihood.precision
-        cross = self._cross_under(likelihood, terms.curvature)
+        cross, scale = self._cross_under(likelihood, terms.curvature)
         slope = ratio * (self.design().correlate(terms.residual) if slopes is None else slopes)
-        pull = posterior.weights @ cross[positions]
+        pull = scale * StoredDesign(cross, positions).combine(posterior.weights)
         constant = ratio * posterior.loss + (slope + 0.5 * pull)[positions] @ posterior.weights
-        return Quadratic(likelihood, self.given.count, cross, slope + pull, float(constant))
+        return Quadratic(likelihood, self.given.count, cross, scale, slope + pull, float(constant))
 
     def quadratic_about(self, latent: Floats, likelihood: Likelihood) -> Quadratic:
         """Expand about the latent values that some other model reached."""
@@ -113,9 +114,9 @@ class WorkingSet:
         residual, curvature = expansion.residual[0], expansion.curvature[0]
         pull = curvature * latent
         constant = expansion.loss + (residual + 0.5 * pull) @ latent
-        cross = self._cross_under(likelihood, curvature)
+        cross, scale = self._cross_under(likelihood, curvature)
         linear = self.design().correlate(residual + pull)
-        return Quadratic(likelihood, self.given.count, cross, linear, float(constant))
+        return Quadratic(likelihood, self.given.count, cross, scale, linear, float(constant))
 
     def effective_sample_size(self, posterior: Posterior) -> float:
         """It falls as the curvature moves away from the rows that were drawn for it."""
@@ -160,14 +161,13 @@ class WorkingSet:
         weights = curvature[self._sample.rows] * self._sample.factors
         return self._sample_design(self._sample).cross(weights)
 
-    def _cross_under(self, likelihood: Likelihood, curvature: Floats) -> Floats:
+    def _cross_under(self, likelihood: Likelihood, curvature: Floats) -> tuple[Floats, float]:
+        """Return Φ'BΦ as a matrix and a factor on it."""
         if likelihood.constant_curvature:
-            return self._constant_cross(likelihood, None)
-        return self._cross(curvature)
+            return self._constant_cross(), likelihood.unit_curvature
+        return self._cross(curvature), 1.0
 
-    def _constant_cross(self, likelihood: Likelihood, positions: Indices | None) -> Floats:
+    def _constant_cross(self) -> Floats:
         if self._unit_cross is None:
             self._unit_cross = self._cross(self.given.weights)
-        cross = self._unit_cross
-        cross = cross if positions is None else cross.take(positions, 0).take(positions, 1)
-        return cross * likelihood.unit_curvature
+        return self._unit_cross

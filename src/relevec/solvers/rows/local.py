@@ -24,6 +24,7 @@ EXHAUSTIVE_ROWS = 2048  # up to here every row is scored in every sweep
 CANDIDATES = 1000  # scored in a sweep beyond that
 SAMPLE_ROWS = 3000
 ROWS_PER_COLUMN = 8  # enough for a sampled Hessian that IRLS converges with in a few steps
+_WORTH_SAMPLING = 0.7  # the largest share of the rows that a sample may be
 
 
 class Rows:
@@ -70,6 +71,8 @@ class Rows:
     def working_set(self, k: int, columns: Indices, around: Function | None = None) -> WorkingSet:
         """Curvature is sampled afresh for `around`, the function that is to be improved."""
         given = self._observations.conditional(k, self._latent)
+        if ROWS_PER_COLUMN * len(columns) > _WORTH_SAMPLING * self._basis.n_rows:
+            return WorkingSet(self._dictionary, columns, given)
         sample = None if self._samples is None else self._samples[k]
         columns_set = WorkingSet(self._dictionary, columns, given, sample)
         if self._samples is not None and around is not None:
@@ -162,7 +165,11 @@ class Rows:
         return self._dictionary.terms[function.posterior]
 
     def _candidates(self, functions: list[Function]) -> Indices:
-        if self.exhaustive:
+        return self.draw(functions, None if self.exhaustive else CANDIDATES)
+
+    def draw(self, functions: list[Function], count: int | None) -> Indices:
+        """Return candidates on rows that the functions fit badly or barely. None takes all."""
+        if count is None:
             return np.arange(self.n_candidates)
         terms = [self._terms(function) for function in functions]
         importance = blend(
@@ -170,7 +177,7 @@ class Rows:
             np.sum([each.curvature for each in terms], axis=0),
             np.sum([each.residual**2 for each in terms], axis=0),
         )
-        drawn = np.sort(self._random.choose(CANDIDATES, importance))
+        drawn = np.sort(self._random.choose(count, importance))
         return drawn[drawn < self.n_candidates]
 
     def _draw_samples(
@@ -178,7 +185,7 @@ class Rows:
     ) -> list[RowSample] | None:
         """Return the rows for each function's sweep, or None if sampling would save little."""
         size = max(SAMPLE_ROWS, ROWS_PER_COLUMN * max(len(f.columns) for f in functions))
-        if self.exhaustive or size + len(candidates) > 0.7 * self._basis.n_rows:
+        if self.exhaustive or size + len(candidates) > _WORTH_SAMPLING * self._basis.n_rows:
             return None
         return [
             self._sample(k, f, size, np.union1d(candidates, f.columns))

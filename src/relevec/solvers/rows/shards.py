@@ -11,6 +11,7 @@ import numpy as np
 from relevec.kernels.centres import Centres
 from relevec.linalg._design import AffineDesign, StoredDesign
 from relevec.linalg.arrays import Floats, Matrix, blocks
+from relevec.posterior._newton import summed_terms
 from relevec.posterior.likelihoods.interface import Likelihood
 from relevec.posterior.observations import Observations
 from relevec.runtime.buffers import work_array
@@ -77,7 +78,10 @@ def _sums(
     sample_weight: Floats,
 ) -> tuple[float, Floats]:
     loss, slopes = 0.0, np.zeros(weights.shape)
-    for part in blocks(len(sample_weight), max(weights.shape[1], 32), 2**21):
+    # Compiled terms take each tile as it is made. Other terms need the block's columns twice.
+    compiled = likelihoods[0].compiled if len(weights) == 1 else None
+    width = max(X.shape[1] if compiled else weights.shape[1], 32)
+    for part in blocks(len(sample_weight), width, 2**21):
         block = X[part], y[part], sample_weight[part]
         if not (heeded := block[2] > 0).all():
             block = block[0][heeded], block[1][heeded], block[2][heeded]
@@ -85,6 +89,11 @@ def _sums(
             continue
         given, raw = encode(*block), columns.centres.design(block[0])
         source = AffineDesign(raw, columns.shift, columns.scale, True, flush=True)
+        if compiled:
+            factors = given.weights * likelihoods[0].precision
+            sums = summed_terms(source, compiled, weights[0], given.targets[0], factors)
+            loss, slopes = loss + sums[0], slopes + sums[1]
+            continue
         design = StoredDesign(source.write(work_array((source.n_columns, source.n_rows))))
         latent = design.combine(weights)
         if given.likelihood.couples_outputs:
