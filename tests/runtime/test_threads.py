@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import relevec
 from relevec.runtime import _team
-from relevec.runtime.threads import TINY_FLOPS, thread_count, threads
+from relevec.runtime.threads import thread_count, threads
 
 needs_a_team = pytest.mark.skipif(
     not _team.HAS_OPENMP or sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2,
@@ -125,14 +125,13 @@ def test_a_hold_that_is_never_left_ends_with_its_last_reference():
     assert blas_threads() == before
 
 
-def test_a_tiny_job_leaves_blas_alone_but_still_underflows_in_silence():
-    before = blas_threads()
+def test_a_hold_lets_numbers_underflow_in_silence():
     with np.errstate(under="raise"):
-        with threads(None, flops=TINY_FLOPS - 1):
-            assert blas_threads() == before and np.exp(-1e4) == 0
+        with threads(None):
+            assert np.exp(-1e4) == 0
         assert np.geterr()["under"] == "raise"
     with pytest.raises(ValueError, match="n_threads"):
-        threads(0, flops=1)
+        threads(0)
 
 
 @needs_a_team

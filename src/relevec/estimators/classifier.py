@@ -119,9 +119,8 @@ class Classifier(ClassifierMixin, Estimator):
         proba : array of shape (n_samples, n_classes)
             The columns are in the order of `classes_`, and each row sums to 1.
         """
-        log_proba = self.predict_log_proba(X)
-        with np.errstate(under="ignore"):
-            return np.exp(log_proba, out=log_proba)
+        with threads(self.n_threads):
+            return np.exp(self._log_proba(self._checked(X)[1]), order="C")
 
     @row_by_row
     def predict(self, X: Matrix) -> NDArray[Any]:

@@ -48,7 +48,7 @@ cdef struct Fill:
     Pair* pair
     View out
     bint symmetric
-    Py_ssize_t side, down  # of a tile, and tiles in a column of them
+    Py_ssize_t height, width, down  # of a tile, and tiles in a column of them
     double* scratch
     Py_ssize_t scratch_size
 
@@ -96,9 +96,9 @@ cdef void fill_tile(Fill* job, Block block, floating* out, floating* scratch) no
 cdef int run_tile(void* context, Py_ssize_t index, int worker) except -1 nogil:
     cdef Fill* job = <Fill*>context
     # Going down the columns, threads take their first touch of different pages of the result.
-    cdef Py_ssize_t top = index % job.down * job.side, first = index // job.down * job.side
-    cdef Block block = Block(top, min(job.side, job.pair.left.count - top), first,
-                             min(job.side, job.pair.right.count - first), job.pair.right.count)
+    cdef Py_ssize_t top = index % job.down * job.height, first = index // job.down * job.width
+    cdef Block block = Block(top, min(job.height, job.pair.left.count - top), first,
+                             min(job.width, job.pair.right.count - first), job.pair.right.count)
     cdef double* scratch = job.scratch + worker * job.scratch_size
     if job.symmetric and first < top:
         return 0
@@ -147,6 +147,12 @@ cdef void find_centre(const Points* points, Py_ssize_t n_features, double* centr
         b = entry(&points.values, pick(points.rows, points.count // 2), f)
         c = entry(&points.values, pick(points.rows, points.count - 1), f)
         centre[f] = max(min(a, b), min(max(a, b), c))
+
+
+cdef Py_ssize_t equal_part(Py_ssize_t total, Py_ssize_t most) noexcept:
+    """Return the size that cuts `total` into an even number of equal parts of at most `most`."""
+    cdef Py_ssize_t n_parts = 2 * ((total + 2 * most - 1) // (2 * most))
+    return (total + n_parts - 1) // n_parts
 
 
 cdef class KernelDesign(Design):
@@ -242,6 +248,21 @@ cdef class KernelDesign(Design):
         self.check()
         return result
 
+    cdef (Py_ssize_t, Py_ssize_t) tile_shape(self, bint symmetric) noexcept:
+        """Small tiles stay in cache. Large ones pack, or sort, each point less often."""
+        cdef Py_ssize_t side = 256 if self.n_columns * self.n_rows > 2e6 else 128
+        cdef bint sparse = self.pair.left.indptr != NULL
+        cdef bint deep = self.entry_flops > 200  # so that products dominate
+        if deep and min(self.n_columns, self.n_rows) >= 2000:
+            side = 672 if self.pair.scaled else 1008
+        elif sparse and self.n_columns >= 512:
+            side = 256
+        if symmetric or self.n_columns < 512:
+            return side, side
+        # Whole rows fill each fresh page of the result while it is still in cache.
+        side = 512 if sparse else 1024 if deep else 128
+        return equal_part(self.n_columns, side), min(max(self.n_rows, 1), 4096)
+
     def fill(self, out, bint symmetric):
         """Write the Gram matrix into a C-ordered array, in that array's precision."""
         if out.shape != (self.n_columns, self.n_rows) or not out.flags.c_contiguous:
@@ -250,15 +271,13 @@ cdef class KernelDesign(Design):
         job.pair, job.out = &self.pair, view_of(out)
         job.symmetric = symmetric and self.n_columns == self.n_rows
         # With many features GEMM dominates, and larger tiles pack each point less often.
-        job.side = 256 if self.n_columns * self.n_rows > 2e6 else 128
-        if self.entry_flops > 200 and min(self.n_columns, self.n_rows) >= 2000:
-            job.side = 672 if self.pair.scaled else 1008
-        job.down = (self.n_columns + job.side - 1) // job.side
-        job.scratch_size = self.working_space(min(job.side, self.n_columns), job.side)
+        job.height, job.width = self.tile_shape(job.symmetric)
+        job.down = (self.n_columns + job.height - 1) // job.height
+        job.scratch_size = self.working_space(min(job.height, self.n_columns), job.width)
         scratch = np.empty(team_size() * job.scratch_size)
         job.scratch = doubles_of(scratch)
         with nogil:
-            run_tasks(run_tile, &job, (self.n_rows + job.side - 1) // job.side * job.down,
+            run_tasks(run_tile, &job, (self.n_rows + job.width - 1) // job.width * job.down,
                       self.entry_flops * self.n_columns * self.n_rows)
         self.check()
         return out

@@ -7,7 +7,7 @@ follow the density of the rows at first and then seek out what is still uncovere
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 
 from relevec.kernels.basis import Basis
 from relevec.linalg._design import StoredDesign
@@ -56,6 +56,12 @@ class Landmarks:
     def whitener(self) -> Floats:
         """Return the matrix that maps kernel values at the landmarks to features."""
         return _inverse_lower(self.features[:, self.pivots].T)
+
+    def weights_of(self, coordinates: Floats) -> Floats:
+        """Return the weights on the landmarks of functions with these weights on the features."""
+        if not self.rank:
+            return coordinates
+        return solve_triangular(self.features[:, self.pivots], coordinates.T, check_finite=False).T
 
     def trim(self, floor: float) -> bool:
         """Drop the last pivots while no residual exceeds `floor`. Return whether any went."""

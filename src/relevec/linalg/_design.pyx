@@ -149,6 +149,12 @@ cdef object operand_of(array, Py_ssize_t width):
     return operand
 
 
+cdef object end_to_end(arrays, dtype):
+    if len(arrays) == 1:
+        return np.ascontiguousarray(arrays[0], dtype)
+    return np.concatenate(arrays, axis=None, dtype=dtype)
+
+
 cdef class Design:
     """A subclass says how to read a tile; everything else is here."""
 
@@ -247,23 +253,25 @@ cdef class Design:
         `roots` and `columns` are lists, with an entry for each row of the second result.
         """
         coefficients = operand_of(coefficients, self.n_columns)
-        chosen = np.concatenate(columns, dtype=np.intp)
-        heights = np.array([len(root) for root in roots], np.intp)
-        widths = np.array([len(these) for these in columns], np.intp)
-        packed = np.concatenate([root.ravel() for root in roots], dtype=np.float64)
-        if packed.size != heights @ widths or widths.max() > self.n_columns:
-            raise ValueError("the roots do not match their columns")
+        cdef Py_ssize_t n_forms = len(roots), n_entries = 0, tallest = 0, k
+        cdef Py_ssize_t[:, ::1] shapes = np.empty((2, n_forms), np.intp)
+        for k in range(n_forms):
+            shapes[0, k], shapes[1, k] = roots[k].shape
+            if not shapes[1, k] == len(columns[k]) <= self.n_columns:
+                raise ValueError("the roots do not match their columns")
+            n_entries, tallest = n_entries + shapes[0, k] * shapes[1, k], max(tallest, shapes[0, k])
+        chosen, packed = end_to_end(columns, np.intp), end_to_end(roots, np.float64)
         require_indices(chosen, self.n_columns)
         means = np.empty((len(coefficients), self.n_rows))
         squares = np.zeros((len(roots), self.n_rows))
         cdef Forms forms = Forms(
             Product(doubles_of(coefficients), doubles_of(means), len(means), self.n_columns,
                     self.n_rows),
-            indices_of(chosen), indices_of(widths), indices_of(heights), doubles_of(packed),
+            indices_of(chosen), &shapes[1, 0], &shapes[0, 0], doubles_of(packed),
             doubles_of(squares), len(roots))
         cdef Scan job = Scan(
-            visit_moments, &forms, 2.0 * (packed.size + coefficients.size) + 8 * chosen.size,
-            self.n_columns + heights.max(), 0, NULL)
+            visit_moments, &forms, 2.0 * (n_entries + coefficients.size) + 8 * chosen.size,
+            self.n_columns + tallest, 0, NULL)
         with nogil:
             self.scan(&job)
         return means, squares

@@ -78,7 +78,8 @@ def preconditioned_mode(
 
     def stretched(point: Floats) -> tuple[float, Floats]:
         found = objective(length * point) if point.any() else (value, gradient)
-        return found[0], length * found[1]
+        # A zero gradient ends the descent, once Newton's step promises less than `tol`.
+        return found[0], length * found[1] * (found[1] @ found[1] >= 2 * tol)
 
     point = (
         origin

@@ -146,7 +146,7 @@ cdef class Hold:
     """While entered: this thread's team size, BLAS at one thread, and silent underflow.
 
     Python raises KeyboardInterrupt only between bytecodes, and the thread settings change in
-    code that has none. A size of zero leaves them alone.
+    code that has none.
     """
 
     cdef int size
@@ -175,15 +175,14 @@ cdef class Hold:
             except BaseException:
                 self.release()
                 raise
-        if self.size:
-            self.held = holding = True
-            requested_threads = self.size if RELEVEC_OPENMP else 1
-            lower(self.own)
-            with cython.critical_section(guard):
-                concurrent_callers += 1
-                if concurrent_callers == 1:
-                    process_limits = self.shared
-                    lower(process_limits)
+        self.held = holding = True
+        requested_threads = self.size if RELEVEC_OPENMP else 1
+        lower(self.own)
+        with cython.critical_section(guard):
+            concurrent_callers += 1
+            if concurrent_callers == 1:
+                process_limits = self.shared
+                lower(process_limits)
 
     def __exit__(self, kind, error, traceback):
         self.release()

@@ -4,16 +4,12 @@ BLAS's spinning threads fight with ours, and would make results depend on their 
 """
 
 import ctypes
-import math
 import os
 from functools import cache
 from pathlib import Path
 
 from relevec.runtime import _team
 from relevec.runtime.arguments import as_count
-
-# Below this, neither BLAS nor relevec would start a thread.
-TINY_FLOPS = 16_000
 
 _MACHINE_CORES = os.cpu_count() or 1
 # The C getter and setter of each kind of BLAS. threadpoolctl's methods wrap the same ones, but
@@ -76,16 +72,12 @@ def thread_count(n_threads: int | None) -> int:
     return min(as_count(n_threads, "n_threads"), _MACHINE_CORES)
 
 
-def threads(
-    n_threads: int | None, *, flops: float = math.inf, at_most: int = _MACHINE_CORES
-) -> _team.Hold:
+def threads(n_threads: int | None, *, at_most: int = _MACHINE_CORES) -> _team.Hold:
     """Return a context that runs compiled jobs on up to `n_threads`. The outermost call rules.
 
-    Inside it NumPy ignores underflow, which kernels and probabilities do by design. A job of
-    under TINY_FLOPS gets only that, and runs on the calling thread.
+    Inside it NumPy ignores underflow, which kernels and probabilities do by design.
 
     OpenMP's limit belongs to one thread. So whoever hands work to others should pass them its
     own `thread_count` as `at_most`.
     """
-    count = min(thread_count(n_threads), at_most)
-    return _team.Hold(0, []) if flops < TINY_FLOPS else _team.Hold(count, _blas_limits())
+    return _team.Hold(min(thread_count(n_threads), at_most), _blas_limits())

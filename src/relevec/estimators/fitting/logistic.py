@@ -1,7 +1,8 @@
 """The fits of `KernelLogisticRegression`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from relevec.solvers.kernel_prior import exact
 from relevec.solvers.kernel_prior.amplitude import by_held_out_loss
 from relevec.solvers.kernel_prior.companion import Features
 from relevec.solvers.kernel_prior.coordinate import fit_coordinate
-from relevec.solvers.kernel_prior.nystrom import NystromSolver
+from relevec.solvers.kernel_prior.nystrom import fit_nystrom
 from relevec.solvers.options import Options
 from relevec.solvers.rows.sampling import RowRandom
 from relevec.solvers.solution import Solution, dense_solution
@@ -102,7 +103,7 @@ def solve_path(
     """Yield the solution for each C in turn, and whether it is exact."""
     given, rank = problem.observations, None if n_components == "auto" else n_components
     limit = EXACT_ROWS if n_components == "auto" else rank or basis.n_rows
-    solver: exact.ExactSolver | NystromSolver
+    solve: Callable[[float], Solution] = partial(fit_nystrom, basis, given, options, rank)
     if basis.n_rows <= limit:
         exact.require_room(basis.n_rows)
         solver = exact.ExactSolver(basis, given, options)
@@ -110,10 +111,9 @@ def solve_path(
             model = earlier.model
             weights = Solution(model.centres, model.weights).shifted(-problem.origins).weights
             solver.resume(basis.nearest(model.centres, basis.n_rows), weights)
-    else:
-        solver = NystromSolver(basis, given, options, rank)
+        solve = solver.solve
     for C in Cs:
-        found = solver.solve(C).shifted(given.offset[:, 0])
+        found = solve(C).shifted(given.offset[:, 0])
         final = settled(found, np.full(given.n_outputs, C), problem, basis, options)
         yield final, basis.n_rows <= limit and final is found
 

@@ -13,7 +13,7 @@ class Policy:
     drawn_share: float = 0.5  # of them at random, since the best are near-copies of one another
     novel_share: float = 0.5  # and this many more, drawn for what they add to the span
     # A regression that has twice outgrown that range, and still grows by this share in a sweep,
-    # takes this many candidates for each active column instead.
+    # takes this many candidates for each column that it gained.
     rapid_growth: float = 0.25
     wide_factor: int = 8
     rounds: int = 6  # of ascent and IRLS on one working set

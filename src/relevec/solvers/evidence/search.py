@@ -23,7 +23,7 @@ from relevec.solvers.evidence.prior import Prices, Prior
 from relevec.solvers.evidence.refine import Refiner
 from relevec.solvers.options import Options
 from relevec.solvers.rows.function import Function, all_columns
-from relevec.solvers.rows.local import EXHAUSTIVE_ROWS, Rows
+from relevec.solvers.rows.local import CANDIDATES, EXHAUSTIVE_ROWS, Rows
 from relevec.solvers.rows.sweep import Scores
 from relevec.solvers.solution import Solution
 
@@ -140,20 +140,23 @@ class Search:
         """Refine each function on wide sets until one holds every candidate, or gains little."""
         rows, n_candidates, max_iter = self.rows, self.rows.n_candidates, self.options.max_iter
         for k in range(rows.n_outputs):
-            first, complete, gain = True, False, np.inf
+            before, complete, gain = 0, False, np.inf
             while not complete and gain > self.idle_gain and self._steps[k] < max_iter:
                 function = self.functions[k]
-                count = min(self.policy.wide_factor * len(function.columns), _WIDEST)
+                growth = len(function.columns) - before
+                count = min(max(self.policy.wide_factor * growth, CANDIDATES), _WIDEST)
                 complete = 2 * count >= n_candidates
                 drawn = rows.draw([function], None if complete else count)
                 refiner = self._refiner(k, np.setdiff1d(drawn, function.columns), self._prices(k))
-                if first:  # from the noise that is expected, which small steps would creep down to
+                if (
+                    not before
+                ):  # from the noise that is expected, which small steps would creep down to
                     refiner.leap(rows.conditional_likelihood(k))
                 refiner.climb(self.idle_gain / self.size**0.25, max_iter - self._steps[k])
                 self._steps[k] += 1 + refiner.n_steps
                 self._adopt(k, refiner.function)
                 self.report()
-                first, gain = False, refiner.gain
+                before, gain = len(function.columns), refiner.gain
         return self.n_iter < max_iter
 
     def _couple(self, tol: float, rough: bool = False) -> None:

@@ -1,18 +1,25 @@
 """Kernel logistic regression on m landmarks: minimise Σ loss(b + K_nm a) + λ/2 a'K_mm a.
 
 This equals ridge-penalised logistic regression on Nystrom features, which are never formed.
-The preconditioner is the Hessian summed over a few times m rows, drawn by their curvature.
+The preconditioner is the Hessian on the leading landmarks, summed over a few rows for each, drawn
+by their curvature. What later landmarks add is faint, so there it is the penalty alone.
+
+The exact solution is C Σ r_i k(x_i, ·), so rows with no residual r add nothing to it. The rank is
+doubled, and the new landmarks are drawn by the last fit's residuals, which halves the rank needed.
 """
 
+from functools import partial
+
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from relevec.kernels.basis import Basis
 from relevec.kernels.landmarks import Landmarks
-from relevec.linalg._design import AffineDesign, Design
+from relevec.linalg._design import AffineDesign, Design, StoredDesign
 from relevec.linalg._factor import Factor, factor_of
 from relevec.linalg.arrays import Floats, Indices
 from relevec.posterior.likelihoods.interface import Expansion
-from relevec.posterior.newton_cg import Minimum, minimise
+from relevec.posterior.newton_cg import minimise
 from relevec.posterior.observations import Observations
 from relevec.runtime.memory import require_memory
 from relevec.solvers.kernel_prior.exact import indefinite_kernel
@@ -22,26 +29,37 @@ from relevec.solvers.rows.columns import cached
 from relevec.solvers.rows.sampling import RowRandom, blend, sample_rows
 from relevec.solvers.solution import Solution, dense_solution
 
-RANKS = (256, 512, 1024, 2048, 4096)  # tried in turn when none is given
+RANKS = (256, 512, 1024, 2048, 4096)  # tried in turn
+LEADING = 2048  # landmarks, for two classes; more classes have a Hessian each, and so fewer
+POOL = 2000  # rows among which landmarks are sought, at least
+_EVEN_SHARE = 0.02  # of the chance to be drawn, which no residual decides
 
 
 class _Space:
-    """A row of θ is [b, a × size], on the first `rank` landmarks."""
+    """A row of θ is [b, a × size], where size is the kernel's largest value."""
 
-    def __init__(self, solver: "NystromSolver", rank: int, penalty: float) -> None:
-        self.basis, self.random = solver.basis, solver.random
-        self.columns, self.size = solver.landmarks.columns[:rank], solver.landmarks.size
+    def __init__(
+        self,
+        landmarks: Landmarks,
+        random: RowRandom,
+        penalty: float,
+        intercept: bool,
+        n_outputs: int,
+    ) -> None:
+        self.basis, self.random = landmarks.basis, random
+        self.columns, self.size = landmarks.columns, landmarks.size or 1.0
         self.free = np.ones(len(self.columns) + 1)
-        self.free[0] = solver.options.intercept
-        self.design = cached(self._design(None))
-        gram = self.basis.raw(self.columns, self.columns).to_array() / self.size
-        self.penalty = np.pad(gram * (penalty / self.size), ((1, 0), (1, 0)))
+        self.free[0] = intercept
+        self.design = cached(self._design(self.columns, None))
+        self.gram = self.basis.raw(self.columns, self.columns).to_array()
+        self.penalty = penalty
+        self.leading = self.columns[: int(LEADING / n_outputs**0.4)]
+        self.upper = landmarks.features[:, landmarks.pivots]
         self.factors: list[Factor] = []
         self._prepared_for: Floats | None = None
 
-    def _design(self, rows: Indices | None) -> Design:
-        zeros = np.zeros(len(self.columns))
-        raw = self.basis.raw(self.columns, rows)
+    def _design(self, columns: Indices, rows: Indices | None) -> Design:
+        zeros, raw = np.zeros(len(columns)), self.basis.raw(columns, rows)
         return AffineDesign(raw, zeros, zeros + 1 / self.size, True, flush=True)
 
     def image(self, theta: Floats) -> Floats:
@@ -54,7 +72,8 @@ class _Space:
         return self.design.correlate(values) * self.free
 
     def prior(self, theta: Floats) -> Floats:
-        return theta @ self.penalty
+        pull = StoredDesign(self.gram).correlate(theta[:, 1:] / self.size) * self.penalty
+        return np.c_[np.zeros(len(theta)), pull / self.size]
 
     def prepare(self, expansion: Expansion) -> None:
         curvature = expansion.curvature
@@ -64,76 +83,81 @@ class _Space:
             self._prepared_for = curvature
 
     def _factor(self, curvature: Floats) -> Factor:
-        size = max(2000, 3 * len(self.columns), self.basis.n_rows // 25)
+        count = len(self.leading)
+        size = max(2000, 3 * count, self.basis.n_rows // 25)
         # A landmark far from the rest is constrained by its own row and little else.
-        sample = sample_rows(blend(curvature), size, self.random.uniform(), self.columns)
-        hessian = self._design(sample.rows).cross(curvature[sample.rows] * sample.factors)
+        sample = sample_rows(blend(curvature), size, self.random.uniform(), self.leading)
+        design = self._design(self.leading, sample.rows)
+        hessian = design.cross(curvature[sample.rows] * sample.factors)
         hessian[0, 1:] *= self.free[0]
-        hessian += self.penalty
+        hessian[1:, 1:] += self.gram[:count, :count] / self.size * (self.penalty / self.size)
         return factor_of(hessian, 1e-12 * hessian.diagonal())
 
     def precondition(self, gradient: Floats) -> Floats:
-        pairs = zip(self.factors, across_classes(gradient), strict=True)
-        return across_classes(np.array([factor.solve(row) for factor, row in pairs])) * self.free
+        gradient, step, count = across_classes(gradient), 0 * gradient, len(self.leading)
+        if count < len(self.columns):
+            solve = partial(solve_triangular, self.upper, check_finite=False)
+            faint = solve(self.size * gradient[:, 1:].T, trans="T")
+            faint[:count] = 0
+            step[:, 1:] = solve(faint / self.penalty).T * self.size
+        for factor, row, part in zip(self.factors, gradient, step, strict=True):
+            part[: count + 1] += factor.solve(row[: count + 1])
+        return across_classes(step) * self.free
 
 
-class NystromSolver:
-    """Solves for one C after another, each from the last solution. A `rank` of None is chosen."""
-
-    def __init__(
-        self, basis: Basis, observations: Observations, options: Options, rank: int | None
-    ) -> None:
-        self.basis, self.observations, self.options = basis, observations, options
-        self.ranks = RANKS if rank is None else (rank,)
-        self.random = RowRandom(
-            options.seed, basis.canonical_rank(observations.labels, observations.weights)
-        )
-        pool = self._draw(max(4000, 2 * self.ranks[-1]))
-        self.landmarks = Landmarks(basis, pool, self.random.uniform)
-        self._solutions: dict[int, Floats] = {}  # the last θ at each rank
-
-    def solve(self, C: float) -> Solution:
-        total = self.observations.weights.sum()
-        theta: Floats = np.zeros((self.observations.n_outputs, 1))
-        before = np.inf
-        for rank in self.ranks:
-            self._grow(rank, C)
-            minimum = self._minimise(rank, C, self._solutions.get(rank, theta))
-            theta = self._solutions[rank] = minimum.theta
-            # Done when doubling the rank gained under 0.001 nats a row and under 1%.
-            gain, before = before - minimum.objective, minimum.objective
-            if self.landmarks.rank < rank or gain < min(1e-3 * total, 0.01 * minimum.objective):
-                break
-        weights = minimum.theta.copy()
-        weights[:, 1:] /= self.landmarks.size
-        columns = self.landmarks.columns[:rank]
-        return dense_solution(self.basis, columns, weights, minimum.n_iter, minimum.converged)
-
-    def _draw(self, count: int) -> Indices:
-        return np.sort(self.random.choose(count, self.observations.weights))
-
-    def _grow(self, rank: int, C: float) -> None:
-        require_memory(
-            8
-            * rank
-            * (rank * (5 + 2 * self.observations.n_outputs) + 2 * len(self.landmarks.pool)),
-            f"A Nystrom fit of rank {rank:,}",
-            "Give n_components a smaller number.",
-        )
+def fit_nystrom(
+    basis: Basis, observations: Observations, options: Options, rank: int | None, C: float
+) -> Solution:
+    """A `rank` of None is chosen."""
+    given, total = observations, observations.weights.sum()
+    random = RowRandom(options.seed, basis.canonical_rank(given.labels, given.weights))
+    ranks = RANKS if rank is None else (*(each for each in RANKS if 2 * each <= rank), rank)
+    columns: Indices = np.arange(0)
+    weights, importance, before = np.zeros((given.n_outputs, 1)), given.weights, np.inf
+    _require_room(rank or 0)
+    for count in ranks:
+        _require_room(count)
         # The penalty holds a direction with less variance than this at zero.
-        self.landmarks.grow(rank, floor=1e-3 / C / self.observations.weights.sum())
-        if self.landmarks.indefinite:
-            raise indefinite_kernel()
-        self.landmarks.size = self.landmarks.size or 1.0
-
-    def _minimise(self, rank: int, C: float, start: Floats) -> Minimum:
-        observations, space = self.observations, _Space(self, rank, 1 / C)
-        return minimise(
+        landmarks = _extended(basis, columns, count, importance, random, 1e-3 / C / total)
+        space = _Space(landmarks, random, 1 / C, options.intercept, given.n_outputs)
+        # Rounding may have dropped an old landmark, so the last function is projected.
+        spanned = weights[:, 1:] @ landmarks.features[:, np.searchsorted(landmarks.pool, columns)].T
+        minimum = minimise(
             space,
-            observations,
-            np.pad(start, ((0, 0), (0, len(space.free) - start.shape[1]))),
-            # Far below what the low rank itself gives up.
-            tol=self.options.tol * 1000 * observations.weights.sum(),
-            max_iter=self.options.max_iter,
-            report=self.options.report,
+            given,
+            np.c_[weights[:, 0], space.size * landmarks.weights_of(spanned)],
+            tol=options.tol * 1000 * total,  # far below what the low rank itself gives up
+            max_iter=options.max_iter,
+            report=options.report,
         )
+        columns, weights = landmarks.columns, minimum.theta.copy()
+        weights[:, 1:] /= space.size
+        del landmarks, space
+        # Done when doubling the rank gained under 0.001 nats a row and under 1%.
+        gain, before = before - minimum.objective, minimum.objective
+        if rank is None and gain < min(1e-3 * total, 0.01 * minimum.objective):
+            break
+        importance = np.abs(given.expand(minimum.latent).residual).sum(axis=0)
+        importance += _EVEN_SHARE * (importance.sum() / total or 1) * given.weights
+    return dense_solution(basis, columns, weights, minimum.n_iter, minimum.converged)
+
+
+def _require_room(rank: int) -> None:
+    require_memory(
+        8 * rank * (rank * 4 + 2 * max(POOL, 2 * rank)),
+        f"A Nystrom fit of rank {rank:,}",
+        "Give n_components a smaller number.",
+    )
+
+
+def _extended(
+    basis: Basis, columns: Indices, rank: int, importance: Floats, random: RowRandom, floor: float
+) -> Landmarks:
+    """Return landmarks that begin with `columns`, and go on with rows drawn by `importance`."""
+    pool = np.union1d(random.choose(max(POOL, 2 * rank), importance), columns)
+    landmarks = Landmarks(basis, pool, lambda: random.uniform() / importance)
+    landmarks.grow(len(columns), 0, among=columns)
+    landmarks.grow(rank, floor)
+    if landmarks.indefinite:
+        raise indefinite_kernel()
+    return landmarks

@@ -18,7 +18,7 @@ from relevec.solvers.rows.sampling import RowRandom, blend, sample_rows
 from relevec.solvers.rows.shards import AllRows, Columns
 from relevec.solvers.solution import Solution
 
-_ROWS_PER_CENTRE = 12  # that the Hessian is summed over
+_ROWS_PER_CENTRE = 6  # that the Hessian is summed over
 _TOL = 1e-6  # nats a row
 
 
