@@ -30,7 +30,7 @@ from relevec.runtime._team cimport check_interrupt, run_tasks
 # A basis with less of its curvature left than this is, to rounding, in the active span.
 cdef double INDEPENDENCE = 1e-11
 # A move may gain this share of what the last listed basis offered, and still be made.
-cdef double NEARLY = 0.5
+cdef double NEARLY = 0.1
 
 cdef enum:
     SHORTLIST = 64  # bases at most
@@ -260,7 +260,8 @@ cdef class Ascent:
         with nogil:
             while before < self.n_moves < max_moves:
                 check_interrupt()
-                if self.n_terms == 2 * self.size:
+                # Every move reads all terms, so spent ones soon cost more than a fresh start.
+                if self.n_terms >= min(2 * self.size, 1.75 * self.n_active + 128):
                     with gil:
                         self.start()
                 before = self.n_moves
