@@ -5,6 +5,7 @@ what A, R and the inner product ⟨u, v⟩ = u · image(v) are. Gradients are ta
 product, so a kernel expansion, whose image is Kθ, needs one product with K an iteration.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -52,8 +53,13 @@ def minimise(
     max_iter: int,
     max_cg_steps: int = 500,
     report: Report = silent,
+    find_step: Callable[..., tuple[Floats, Floats, Floats] | None] | None = None,
 ) -> Minimum:
-    """Iterate from `theta` until a Newton step promises to lower J by at most `tol`."""
+    """Iterate from `theta` until a Newton step promises to lower J by at most `tol`.
+
+    `find_step` stands in for `newton_step`.
+    """
+    find_step = find_step or newton_step
     image = space.image(theta)
     latent = space.latent(theta, image)
     expansion = observations.expand(latent)
@@ -61,7 +67,7 @@ def minimise(
     for n_iter in range(1, max_iter + 1):
         space.prepare(expansion)
         descent = space.adjoint(expansion.residual) - space.prior(theta)
-        found = newton_step(space, expansion, descent, objective, tol, max_cg_steps)
+        found = find_step(space, expansion, descent, objective, tol, max_cg_steps)
         if found is None:
             return Minimum(theta, latent, objective, n_iter, False)
         step, step_image, step_latent = found

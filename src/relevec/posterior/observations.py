@@ -57,9 +57,17 @@ class Observations:
         """Return output k alone, with the others held at `latent`."""
         if self.n_outputs == 1:
             return self
-        likelihood, shift = self.likelihood.conditional(k, latent + self.offset)
-        offset = self.offset[k : k + 1] + shift
-        return replace(self, likelihood=likelihood, targets=self.targets[k : k + 1], offset=offset)
+        return self.conditionals(latent, slice(k, k + 1))[0]
+
+    def conditionals(self, latent: Floats, outputs: slice = slice(None)) -> list[Self]:
+        """Return each of these outputs alone, for little more than the cost of one."""
+        likelihood, shifts = self.likelihood.conditional(outputs, latent + self.offset)
+        return [
+            replace(self, likelihood=likelihood, targets=targets[None], offset=offset[None])
+            for targets, offset in zip(
+                self.targets[outputs], self.offset[outputs] + shifts, strict=True
+            )
+        ]
 
     def expand(self, latent: Floats) -> Expansion:
         return self.likelihood.expand(latent + self.offset, self.targets, self.weights)

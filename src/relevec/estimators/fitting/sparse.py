@@ -19,6 +19,7 @@ from relevec.solvers.evidence.solver import maximise_evidence
 from relevec.solvers.options import Options
 from relevec.solvers.rows.local import Rows
 from relevec.solvers.rows.sampling import RowRandom
+from relevec.solvers.rows.shrinking import ShrinkingRows
 from relevec.solvers.rows.summed import SummedRows
 from relevec.solvers.solution import Solution
 from relevec.solvers.topdown import mackay
@@ -61,7 +62,7 @@ class SparseSolver:
         The top-down solver's columns are centred only on request, since the original's are not.
         """
         options, given, top_down = self.options, problem.observations, self.name == "mackay"
-        rows = Rows(
+        rows = (ShrinkingRows if given.likelihood.couples_outputs else Rows)(
             basis,
             given,
             RowRandom(options.seed, rank),

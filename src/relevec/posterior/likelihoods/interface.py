@@ -67,8 +67,8 @@ class Likelihood:
         terms = np.array([self.terms(f, t, weights) for f, t in zip(latent, targets, strict=True)])
         return Expansion(float(terms[:, 2].sum()), terms[:, 0], terms[:, 1])
 
-    def conditional(self, output: int, latent: Floats) -> tuple["Likelihood", Floats | float]:
-        """Return one output's likelihood with the others fixed, and what they add to its f."""
+    def conditional(self, outputs: slice, latent: Floats) -> tuple["Likelihood", Floats | float]:
+        """Return an output's likelihood with the rest fixed, and what they add to each of these."""
         return self, 0.0
 
     def curvature_slope(

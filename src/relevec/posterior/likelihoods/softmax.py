@@ -30,12 +30,16 @@ class Softmax(Likelihood):
             float(weights @ losses), weights * (targets - shares), weights * shares, shares
         )
 
-    def conditional(self, output: int, latent: Floats) -> tuple[Likelihood, Floats | float]:
+    def conditional(self, outputs: slice, latent: Floats) -> tuple[Likelihood, Floats | float]:
         """Given the others, class k is logistic with offset −log Σ exp(the others)."""
-        others = np.delete(latent, output, axis=0)
-        top = others.max(axis=0)
-        others -= top
-        return Bernoulli(), -top - np.log(np.exp(others, out=others).sum(axis=0))
+        top = latent.max(axis=0)
+        terms = np.exp(np.maximum(latent - top, -700))
+        # The largest term is summed apart, so that taking it away again cancels nothing.
+        leads = terms == 1
+        n_leading = leads.sum(axis=0)
+        terms[leads] = 0
+        others = (terms.sum(axis=0) - terms[outputs]) + (n_leading - leads[outputs])
+        return Bernoulli(), -top - np.log(others)
 
     def curvature_slope(
         self, latent: Floats, targets: Floats, weights: Floats, factors: Floats

@@ -44,7 +44,10 @@ class Dictionary:
 
 
 class WorkingSet:
-    """[the intercept, `columns`] for one output. Subsets are named by positions in that list."""
+    """[the intercept, `columns`] for one output. Subsets are named by positions in that list.
+
+    `given` is on `rows`, or on all. `sample` counts within those.
+    """
 
     def __init__(
         self,
@@ -52,20 +55,20 @@ class WorkingSet:
         columns: Indices,
         given: Observations,
         sample: RowSample | None = None,
+        rows: Indices | None = None,
     ) -> None:
+        self._rows = rows
         self._dictionary, self.columns, self.given = dictionary, columns, given
         self.first = int(dictionary.intercept)
         self.size = len(columns) + self.first
         self._values = _store(self._computed(None, None))
         self.use_sample(sample)
 
-    def use_sample(self, sample: RowSample | None) -> None:
-        """Sum curvature over these rows from now on; None means all."""
+    def use_sample(self, sample: RowSample | None, keep: bool = True) -> None:
+        """Sum curvature over these rows from now on; None means all. `keep` stores their values."""
         self._sample, self._sample_values, self.is_sampled = sample, None, sample is not None
-        if sample is not None and self._values is not None:
-            self._sample_values = StoredDesign(self._values, None, sample.rows).to_array()
-        elif sample is not None:
-            self._sample_values = _store(self._computed(None, sample.rows))
+        if sample is not None and keep:
+            self._sample_values = _store(self.design(None, sample.rows))
         self._unit_cross: Floats | None = None
 
     def function(self, positions: Indices, posterior: Posterior) -> Function:
@@ -80,7 +83,7 @@ class WorkingSet:
         tol: float,
         max_iter: int = 100,
     ) -> Posterior:
-        """Return the posterior of the model made of these positions, in increasing order."""
+        """Return the posterior of the model made of these positions, the intercept's first."""
         cross = sample = None
         if likelihood.constant_curvature:
             cross = self._constant_cross()[np.ix_(positions, positions)]
@@ -135,15 +138,17 @@ class WorkingSet:
         sketch = generator.standard_normal((_SKETCH, self.size)) @ root
         return self.design().squared_norms(sketch) / _SKETCH
 
-    def design(self, positions: Indices | None = None) -> Design:
+    def design(self, positions: Indices | None = None, rows: Indices | None = None) -> Design:
         if self._values is None:
-            return self._computed(positions, None)
-        return StoredDesign(self._values, positions)
+            return self._computed(positions, rows)
+        return StoredDesign(self._values, positions, rows)
 
     def _candidates_at(self, positions: Indices) -> Indices:
         return self.columns[positions[positions >= self.first] - self.first]
 
     def _computed(self, positions: Indices | None, rows: Indices | None) -> Design:
+        if self._rows is not None:
+            rows = self._rows if rows is None else self._rows[rows]
         if positions is None:
             return self._dictionary.design(self.columns, rows)
         columns, whole = self._candidates_at(positions), self._dictionary
@@ -152,7 +157,7 @@ class WorkingSet:
 
     def _sample_design(self, sample: RowSample, positions: Indices | None = None) -> Design:
         if self._sample_values is None:
-            return self._computed(positions, sample.rows)
+            return self.design(positions, sample.rows)
         return StoredDesign(self._sample_values, positions)
 
     def _cross(self, curvature: Floats) -> Floats:

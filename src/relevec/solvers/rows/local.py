@@ -15,7 +15,7 @@ from relevec.posterior.likelihoods.interface import Likelihood
 from relevec.posterior.observations import Observations
 from relevec.solvers.rows.columns import Dictionary, WorkingSet
 from relevec.solvers.rows.function import Function, all_columns
-from relevec.solvers.rows.joint import joint_mode
+from relevec.solvers.rows.joint import joint_mode, places_in
 from relevec.solvers.rows.sampling import RowRandom, blend, sample_rows
 from relevec.solvers.rows.sweep import Scores, Sweeper
 from relevec.solvers.solution import Solution
@@ -93,7 +93,7 @@ class Rows:
     def conditional_likelihood(self, k: int) -> Likelihood:
         if self._likelihoods:
             return self._likelihoods[k]
-        return self.likelihood.conditional(k, self._latent[:, :1])[0]
+        return self.likelihood.conditional(slice(k, k + 1), self._latent[:, :1])[0]
 
     def settled(
         self,
@@ -115,15 +115,21 @@ class Rows:
         self, functions: list[Function], tol: float, rough: bool = False
     ) -> list[Function]:
         """Return the functions with all their weights at the mode together."""
-        starts = [function.posterior.weights for function in functions]
-        if self.likelihood.couples_outputs:
-            starts, self._latent = joint_mode(
-                self._dictionary, self._observations, functions, tol, rough
-            )
-        return [
-            self.settled(k, f.columns, f.posterior.likelihood, f.posterior.alpha, start, tol)
-            for k, (f, start) in enumerate(zip(functions, starts, strict=True))
-        ]
+        olds = [function.posterior for function in functions]
+        if not self.likelihood.couples_outputs:
+            return [
+                self.settled(k, functions[k].columns, old.likelihood, old.alpha, old.weights, tol)
+                for k, old in enumerate(olds)
+            ]
+        columns = WorkingSet(self._dictionary, all_columns(functions), self._observations)
+        weights, self._latent = joint_mode(columns, functions, tol, rough)
+        found = []
+        for k, given in enumerate(self._observations.conditionals(self._latent)):
+            columns.given, places = given, places_in(columns.columns, functions[k])
+            columns.use_sample(self._samples[k] if self._samples else None, keep=False)
+            start = olds[k].likelihood, olds[k].alpha, weights[k]
+            found.append(columns.function(places, columns.posterior(places, *start, tol, 0)))
+        return found
 
     def log_evidence(self, functions: list[Function]) -> float:
         total = sum(function.posterior.log_evidence for function in functions)

@@ -63,6 +63,23 @@ class Sweeper:
                 terms = [self.dictionary.terms[function.posterior] for function in functions]
                 own_slopes = design.correlate(np.array([each.residual for each in terms]))
         quality = own_slopes if slopes is None else slopes
+        found = self._ratios(functions, candidates, quality, spare, total)
+        return found or self.scores(functions, candidates, samples, slopes)
+
+    def scores_within(self, function: Function, candidates: Indices, sample: RowSample) -> Scores:
+        """Score with q from the sample too."""
+        found = self._ratios([function], candidates, *self._sums([function], candidates, sample))
+        return found[0] if found else self.scores_within(function, candidates, sample)
+
+    def _ratios(
+        self,
+        functions: list[Function],
+        candidates: Indices,
+        quality: Floats,
+        spare: Floats,
+        total: Floats,
+    ) -> list[Scores] | None:
+        """Return None if the sums must be taken again, in the float64 that this switches to."""
         inactive = np.ones((len(functions), self.basis.n_candidates), bool)
         for row, function in zip(inactive, functions, strict=True):
             row[function.columns] = False
@@ -70,7 +87,7 @@ class Sweeper:
         floor = _RESOLUTION[self.dtype] * total
         if self.dtype is np.float32 and (usable & ~(spare >= floor)).sum() > 0.02 * usable.sum():
             self.dtype, self._kept = np.float64, None
-            return self.scores(functions, candidates, samples, slopes)
+            return None
         usable &= np.isfinite(spare)
         spare = np.maximum(spare, floor)
         ratio = np.divide(quality**2, spare, out=np.zeros(spare.shape), where=usable)
@@ -102,7 +119,8 @@ class Sweeper:
             rows = np.arange(part.start, part.stop) if sample is None else sample.rows[part]
             chosen = None if len(rows) == self.basis.n_rows else rows
             curvatures = np.array([each.curvature[rows] for each in terms])
-            curvatures *= (1 if sample is None else sample.factors[part]) / units[:, None]
+            factors = 1 if sample is None else sample.factors[part]
+            curvatures *= factors / units[:, None]
             directions = np.empty((ends[-1], len(rows)), self.dtype)
             for k, (function, end) in enumerate(zip(functions, ends, strict=True)):
                 design = self.dictionary.design(function.columns, chosen)
@@ -110,7 +128,7 @@ class Sweeper:
                 np.multiply(
                     whitened, curvatures[k], out=directions[end - 1 - len(whitened) : end - 1]
                 )
-                directions[end - 1] = terms[k].residual[rows] / units[k] ** 0.5
+                directions[end - 1] = factors * terms[k].residual[rows] / units[k] ** 0.5
             for group in blocks(len(candidates), len(rows), STORED_ROWS**2):
                 columns = self._columns(candidates[group], chosen)
                 dots, squares = project(columns, directions, curvatures)
