@@ -10,6 +10,11 @@ from relevec.linalg._view cimport doubles_of
 
 cdef enum:
     BAND = 32  # rows of a triangle in one product
+    BLOCK = 64  # columns that are read twice, the second time from cache
+
+cdef struct Symmetric:
+    const double* vectors
+    Py_ssize_t n_vectors, size
 
 cdef struct Sandwich:
     const double* matrices
@@ -93,3 +98,35 @@ def sandwich(Design design not None, matrices, partner, scales, blend):
     with nogil:
         design.scan(&job)
     return forms
+
+
+cdef void visit_symmetric(void* context, const Tile* tile, double* scratch,
+                          double* total) noexcept nogil:
+    cdef Symmetric* job = <Symmetric*>context
+    cdef Py_ssize_t k = job.n_vectors, n = job.size, start = tile.start, count = tile.count
+    cdef Py_ssize_t top = 0, height
+    cdef const double* block
+    while top < start + count:
+        height = min(BLOCK, start - top) if top < start else count
+        block = tile.data + top * tile.stride
+        gemm(False, False, k, count, height, 1.0, job.vectors + top, n, block, tile.stride, 1.0,
+             total + start, n)
+        if top < start:
+            gemm(False, True, k, height, count, 1.0, job.vectors + start, n, block, tile.stride,
+                 1.0, total + top, n)
+        top += height
+
+
+def symmetric_product(Design design not None, vectors):
+    """Return `design.combine(vectors)` for a symmetric design, of which half is read."""
+    vectors = np.ascontiguousarray(vectors, np.float64)
+    cdef Py_ssize_t k = len(vectors), n = design.n_rows
+    if not vectors.shape == (k, n) == (k, design.n_columns):
+        raise ValueError("the vectors do not match the design")
+    result = np.empty((k, n))
+    cdef Symmetric operands = Symmetric(doubles_of(vectors), k, n)
+    cdef Scan job = Scan(visit_symmetric, &operands, (2.0 * k + 6) * n, 0, k * n,
+                         doubles_of(result))
+    with nogil:
+        design.scan(&job)
+    return result

@@ -12,7 +12,7 @@ from scipy.special import betainc, betaln, ndtri
 
 from relevec.linalg.arrays import Floats
 from relevec.posterior.likelihoods.interface import Likelihood
-from relevec.posterior.likelihoods.mixture import NODE_WEIGHTS, NODES, bisect
+from relevec.posterior.likelihoods.quadrature import NODE_WEIGHTS, NODES
 
 _LOG_LIMIT = 300.0  # keeps a trial step's rates, and their squares, finite
 
@@ -69,15 +69,21 @@ class Poisson(Likelihood):
 
     def quantile(self, level: float, mean: Floats, variance: Floats, noise: Any) -> Floats:
         """Return a whole count, for an exposure of one."""
-        d = np.maximum(noise, 1e-9)
         rates = np.exp(np.minimum(mean + np.sqrt(variance) * NODES[:, None], _LOG_LIMIT))
-
-        def reached(log_count: Floats) -> Any:
-            counts = np.floor(np.expm1(log_count))
-            return NODE_WEIGHTS @ betainc(1 / d, counts + 1, 1 / (1 + d * rates)) >= level
-
-        limit = np.log1p(rates[-1] / (1 - level))  # Markov's inequality
-        return np.floor(np.expm1(bisect(reached, 0 * limit, limit)))
+        d, centre = np.broadcast_arrays(np.maximum(noise, 1e-9), NODE_WEIGHTS @ rates)
+        spread = np.sqrt(NODE_WEIGHTS @ (rates + d * rates**2 + (rates - centre) ** 2))
+        # Cantelli's inequality gives a count that falls short of the level, and one that does not.
+        odds = np.sqrt(level / (1 - level))
+        low = np.maximum(np.floor(centre - spread / odds), 0) - 1
+        high = np.ceil(centre + spread * odds)
+        while len(rows := np.flatnonzero(high - low > np.maximum(1, 1e-7 * high))):
+            # The geometric middle, since far from the data the range spans many powers of ten.
+            middle = np.floor(np.sqrt(low[rows] + 2) * np.sqrt(high[rows] + 2) - 2)
+            middle = np.clip(middle, low[rows] + 1, high[rows] - 1)
+            chances = betainc(1 / d[rows], middle + 1, 1 / (1 + d[rows] * rates[:, rows]))
+            reached = NODE_WEIGHTS @ chances >= level
+            high[rows[reached]], low[rows[~reached]] = middle[reached], middle[~reached]
+        return high
 
     def draw(self, latent: Floats, noise: Any, generator: np.random.RandomState) -> Floats:
         d = np.maximum(noise, 1e-9)

@@ -4,15 +4,18 @@ The true curvature is negative at an outlier, so its expectation, the Fisher inf
 in for it (Lange, Little and Taylor 1989). That changes Newton's path, but not the mode.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import betaln, ndtri, stdtr, stdtrit
+from scipy.interpolate import CubicSpline
+from scipy.special import betaln, ndtr, ndtri, stdtr, stdtrit
 
 from relevec.linalg.arrays import Floats
 from relevec.posterior.likelihoods.interface import Likelihood
-from relevec.posterior.likelihoods.mixture import NODE_WEIGHTS, NODES, bisect
+from relevec.posterior.likelihoods.quadrature import NODE_WEIGHTS, NODES
 
 
 @dataclass(frozen=True)
@@ -63,17 +66,31 @@ class Student(Likelihood):
         return np.sqrt(noise * (self.freedom - 2) / self.freedom)
 
     def quantile(self, level: float, mean: Floats, variance: Floats, noise: Any) -> Floats:
-        """Average the distribution function of the wider of f and the noise over the other."""
-        spread, scale = np.broadcast_arrays(np.sqrt(variance), self._scale_of(noise))
-        noisy, tiny = scale > spread, np.finfo(float).tiny
-        t_nodes = stdtrit(self.freedom, stdtr(np.inf, NODES).clip(1e-16, 1 - 1e-16))
-        narrow = np.where(noisy, spread * NODES[:, None], scale * t_nodes[:, None])
-        wide, freedom = np.maximum(scale, spread) + tiny, np.where(noisy, self.freedom, np.inf)
-        tail = min(level, 1 - level) / 2
-        limit = -spread * ndtri(tail) - scale * stdtrit(self.freedom, tail)
-        return mean + bisect(
-            lambda x: NODE_WEIGHTS @ stdtr(freedom, (x - narrow) / wide) >= level, -limit, limit
-        )
+        spread, scale = np.sqrt(variance), self._scale_of(noise)
+        size = spread + scale
+        share = np.divide(spread, size, out=np.zeros(np.shape(size)), where=size > 0)
+        return mean + size * _unit_quantiles(self.freedom, level)(share)
 
     def draw(self, latent: Floats, noise: Any, generator: np.random.RandomState) -> Floats:
         return latent + self._scale_of(noise) * generator.standard_t(self.freedom, latent.shape)
+
+
+@lru_cache
+def _unit_quantiles(freedom: float, level: float) -> Callable[[Floats], Floats]:
+    """Return the quantile of s × a standard normal + (1 − s) × a Student's t, as a function of s.
+
+    The distribution function of the wider of the two is averaged over the other.
+    """
+    spread = np.linspace(0, 1, 65)
+    scale, noisy = 1 - spread, spread < 0.5
+    t_nodes = stdtrit(freedom, ndtr(NODES).clip(1e-16, 1 - 1e-16))
+    narrow = np.where(noisy, spread * NODES[:, None], scale * t_nodes[:, None])
+    wide, freedoms = np.maximum(scale, spread), np.where(noisy, freedom, np.inf)
+    tail = min(level, 1 - level) / 2
+    high = -spread * ndtri(tail) - scale * stdtrit(freedom, tail)
+    low = -high
+    for _ in range(40):
+        middle = (low + high) / 2
+        above = NODE_WEIGHTS @ stdtr(freedoms, (middle - narrow) / wide) >= level
+        low, high = np.where(above, low, middle), np.where(above, middle, high)
+    return CubicSpline(spread, high)

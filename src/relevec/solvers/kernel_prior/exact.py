@@ -9,6 +9,7 @@ from relevec.kernels.basis import Basis
 from relevec.kernels.kernel import Kernel
 from relevec.kernels.landmarks import Landmarks
 from relevec.linalg._design import StoredDesign
+from relevec.linalg._products import symmetric_product
 from relevec.linalg.arrays import Floats, Indices, blocks
 from relevec.posterior.likelihoods.interface import Expansion
 from relevec.posterior.newton_cg import minimise
@@ -106,7 +107,7 @@ class ExactSolver:
 
     def image(self, theta: Floats) -> Floats:
         coefficients = theta[:, 1:]
-        values = self.kernel.combine(coefficients)
+        values = symmetric_product(self.kernel, coefficients)
         rounding = 1e-5 * self.landmarks.size * np.vdot(coefficients, coefficients)
         if np.vdot(coefficients, values) < -rounding:
             raise indefinite_kernel()
