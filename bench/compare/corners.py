@@ -67,14 +67,14 @@ def _classes(name, rows, features=10, **options):
 
 
 def linear(run):
-    """A linear target with little noise. The baseline meets only the smallest."""
+    """A linear target with little noise. The baseline meets only the two smallest."""
     rng, table, times = np.random.default_rng(0), Corner(run, "KernelRidge"), {}
     X = rng.normal(size=(54_000, 10))
     y = X @ rng.normal(size=10) + 0.01 * rng.normal(size=len(X))
     for rows in (2000, 5000, 20_000, 50_000)[: 3 if run.quick else None]:
         task = data.split(f"linear, {rows:,}", X, y, rows)
         peer = KernelRidge(1e-4, kernel="rbf", gamma=task.gamma) if rows <= 5000 else None
-        times[rows] = table.fit("RVR", task, peer, earlier=rows == 2000)
+        times[rows] = table.fit("RVR", task, peer, earlier=rows <= (2000 if run.quick else 5000))
     _growth(
         {f"{10 * n:,} rows over {n:,}": times[10 * n] / times[n] for n in times if 10 * n in times}
     )
@@ -98,6 +98,14 @@ def narrow(run):
         table.fit(
             "RVR", replace(task, y=1.0 * task.y, y_test=1.0 * task.y_test), None, factor, kernel
         )
+    table = Table("RVC, rbf, gamma × 30: random_state", "loss", "vectors", "baseline's", "vectors")
+    for seed in range(run.shuffles(6)):
+        named = Named("RVC", gamma=30 * task.gamma, random_state=seed)
+        ours, old = (
+            evaluate_peer(named, task=task, limit=run.limit, budget=ONCE),
+            run.earlier(named, task),
+        )
+        table.add(str(seed), ours.loss, ours.vectors, old.loss, old.vectors)
 
 
 def million(run):

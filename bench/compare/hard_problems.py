@@ -5,7 +5,8 @@ difficulty lies in one.
 """
 
 import numpy as np
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_classification
+from sklearn.preprocessing import scale
 
 from . import data, simulators
 
@@ -83,11 +84,33 @@ def many_labels(rng):
     return U, 1 * (y > np.median(y)), rows, gamma
 
 
+def _clusters(rng, rows, **options):
+    return make_classification(
+        rows + 2000, 10, n_informative=10, n_redundant=0, random_state=rng.integers(99), **options
+    )
+
+
+def narrow_clusters(rng):
+    X, y = _clusters(rng, 3000)
+    return scale(X), y, 3000, 1.0
+
+
+def many_vectors(rng):
+    X, y, rows, gamma = narrow_clusters(rng)
+    return X, 1.0 * y, rows, gamma
+
+
+def many_classes(rng):
+    X, y = _clusters(rng, 9000, n_classes=12, class_sep=2.5, flip_y=0)
+    return scale(X), y, 9000, 0.1
+
+
 PROBLEMS = {
     problem.__name__: problem
     for problem in (
         *(separable, narrow_kernel, wide_kernel, chequerboard, seasons, pixels, missing_code),
         *(skewed, noise_free, mostly_irrelevant, few_shot, many_rows, many_labels),
+        *(narrow_clusters, many_vectors, many_classes),
     )
 }
 

@@ -6,6 +6,7 @@ from unittest import mock
 from relevec.estimators.fitting import learning, sparse, sparse_regression
 from relevec.solvers.evidence.policy import Policy
 from relevec.solvers.evidence.prior import Prior
+from relevec.solvers.rows import shrinking
 
 
 def _search(cls, **changes):
@@ -27,6 +28,9 @@ SEARCH = {
     "useful_range": _search(Policy, useful_range=(64, 64)),
     "drawn_share": _search(Policy, drawn_share=0.0),
     "novel_share": _search(Policy, novel_share=0.0),
+    "rapid_growth": _search(Policy, rapid_growth=1e6),
+    "wide_factor": _search(Policy, wide_factor=1),
+    "shrinking": mock.patch.object(shrinking, "MOST_SHARE", 0),
     "rounds": _search(Policy, rounds=1),
     "attempts": _search(Policy, attempts=1),
     "patience": _search(Policy, patience=10**6),

@@ -159,3 +159,11 @@ SQUARE = np.ones((2, 2))
 def test_bad_input(X, options, cause):
     with pytest.raises(ValueError, match=cause):
         gram(X, **options)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("shape", [(515, 4100, 7), (1030, 3, 90), (600, 0, 5)])
+def test_tiles_of_whole_rows(form, shape):
+    X, Y = (RNG.normal(size=(n, shape[2])) for n in shape[:2])
+    expected = pairwise_kernels(X, Y, "rbf") if len(Y) else np.empty(shape[:2])
+    assert_allclose(gram(form(X), form(Y)), expected, atol=1e-13)

@@ -9,6 +9,7 @@ from relevec.kernels._tiles import KernelDesign
 from relevec.kernels.kernel import make_kernel
 from relevec.linalg._design import AffineDesign, CallbackDesign, StoredDesign
 from relevec.linalg._factor import factor_of
+from relevec.linalg._products import symmetric_product
 from relevec.linalg._project import project
 from relevec.runtime.threads import threads
 
@@ -90,3 +91,19 @@ def test_factor_is_unmoved_by_precisions_of_very_different_sizes(n):
     assert_allclose(factor.inverse_diagonal() * unit**2, np.diag(inverse))
     assert_allclose(H @ factor.solve(b), b, atol=1e-8)
     assert_allclose(factor.log_determinant, np.linalg.slogdet(H)[1])
+
+
+def test_a_large_singular_matrix_still_gets_a_definite_factor():
+    A = np.random.default_rng(0).normal(size=(400, 300))
+    factor, b = factor_of(A @ A.T, np.zeros(400)), A @ np.ones(300)
+    assert_allclose(A @ (A.T @ factor.solve(b)), b, atol=1e-6)
+    assert (factor.inverse_diagonal() > 0).all()
+
+
+@given(odd_sizes | st.just(700), st.sampled_from([1, 3]))
+def test_a_symmetric_product(n, k):
+    rng = np.random.default_rng(0)
+    A, vectors = rng.normal(size=(n, n)), rng.normal(size=(k, n))
+    with threads(2):
+        found = symmetric_product(StoredDesign(A + A.T), vectors)
+    assert_allclose(found, vectors @ (A + A.T), atol=1e-11)

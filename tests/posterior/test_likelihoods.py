@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 from relevec.kernels.basis import FeatureBasis
 from relevec.posterior.likelihoods.bernoulli import Bernoulli
@@ -70,6 +70,26 @@ def test_quantiles_agree_with_draws(likelihood, variance):
     for level in (0.05, 0.5, 0.975):
         (end,) = likelihood.quantile(level, np.array([2.0]), np.array([variance]), noise)
         assert np.mean(draws < end) - 0.015 < level < np.mean(draws <= end) + 0.015
+
+
+@pytest.mark.parametrize("level", [1e-3, 0.3, 0.975])
+def test_quantiles_against_scipy(level):
+    student, means = Student(0.7, 3.5), np.linspace(-6, 12, 40)
+    spreads = np.r_[0, np.geomspace(0.01, 30, 8)]
+    ends = student.quantile(level, 0 * spreads, spreads**2, student.noise_variance)
+    z = np.linspace(-9, 9, 20_001)[:, None]
+    reached = np.average(stats.t.cdf(ends - spreads * z, 3.5, 0, 0.7), 0, stats.norm.pdf(z[:, 0]))
+    assert_allclose(reached, level, atol=0.005 * min(level, 1 - level))
+    counts = Poisson(0.25).quantile(level, means, 0 * means, 0.25)
+    assert_allclose(counts, stats.nbinom.ppf(level, 4, 4 / (4 + np.exp(means))))
+
+
+def test_every_class_given_the_others_keeps_its_digits():
+    latent = np.random.default_rng(0).normal(size=(4, 200)) * np.geomspace(0.1, 100, 200)
+    latent[:2, 0] = 5  # a tie for the lead
+    found = Observations.of(Softmax(), np.full((4, 200), 0.25), np.ones(200)).conditionals(latent)
+    for k, one in enumerate(found):
+        assert_allclose(one.offset[0], -logsumexp(np.delete(latent, k, 0), 0), 1e-12, 1e-12)
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,10 @@ def test_the_direct_preconditioner_inverts_the_hessian(intercept):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_nystrom_is_logistic_regression_on_its_features(n_classes):
+@pytest.mark.parametrize(("ranks", "leading"), [((256,), 2048), ((15, 30), 2048), ((15, 30), 25)])
+def test_nystrom_is_logistic_regression_on_its_features(n_classes, ranks, leading, monkeypatch):
+    monkeypatch.setattr("relevec.solvers.kernel_prior.nystrom.RANKS", ranks)
+    monkeypatch.setattr("relevec.solvers.kernel_prior.nystrom.LEADING", leading)
     X, y = make_classification(3000, 6, n_informative=4, n_classes=n_classes, random_state=0)
     model = KLR(C=10.0, gamma=0.1, n_components=60).fit(X, y)
     K = plain_gram(X, X[model.support_], "rbf", 0.1)
@@ -88,6 +91,15 @@ def test_nystrom_is_logistic_regression_on_its_features(n_classes):
     assert model.n_components_ == 60
     expected = logistic_regression(10.0).fit(features, y).predict_proba(features)
     assert_allclose(model.predict_proba(X), expected, atol=3e-3)
+
+
+def test_landmarks_go_to_the_rows_that_are_hard_to_fit():
+    X, y = make_classification(
+        5000, 10, n_informative=10, n_redundant=0, weights=[0.98], flip_y=0, random_state=0
+    )
+    model, exact = (KLR(C=1, n_components=rank).fit(X, y) for rank in (512, None))
+    assert y[model.support_].sum() > 0.8 * y.sum()
+    assert_allclose(model.predict_proba(X), exact.predict_proba(X), atol=0.02)
 
 
 def test_the_chosen_rank_loses_nothing(monkeypatch):

@@ -22,6 +22,7 @@ from sklearn.preprocessing import scale
 from relevec import RVC, RVR
 from relevec.solvers.evidence._ascent import Ascent
 from relevec.solvers.rows.sampling import sample_rows
+from relevec.solvers.rows.sweep import Sweeper
 
 PRICE, TOL = 0.05, 0.1
 
@@ -117,6 +118,46 @@ def test_regression_is_optimal(noise):
     assert_allclose(1 / beta, noise or errors @ errors / free, rtol=0.03)
 
 
+@pytest.mark.parametrize("widest", [2560, 300])
+def test_a_regression_of_many_vectors_is_optimal(widest, monkeypatch):
+    """Its wide sets hold every candidate at once, or else a few hundred at a time."""
+    monkeypatch.setattr("relevec.solvers.evidence.search._WIDEST", widest)
+    monkeypatch.setattr("relevec.estimators.fitting.sparse_regression.ROUNDS", 0)
+    X, y = make_classification(1400, 10, n_informative=10, n_redundant=0, random_state=0)
+    X = scale(X)
+    model, K = RVR("exponential", gamma=1.0).fit(X, y), plain_gram(X, X, "exponential", 1.0)
+    active, weights = model.relevance_, np.r_[model.intercept_, model.dual_coef_[0]]
+    errors, beta = y - weights[0] - K[:, active] @ weights[1:], 1 / model.fit_noise_variance_
+    gain, _ = best_move(K, active, model.alpha_, weights, beta * errors, np.full(len(y), beta))
+    assert len(active) > 500
+    assert gain < (TOL if widest > 300 else 40 * TOL)
+
+
+def test_classes_that_are_refined_on_few_rows_reach_the_mode_of_all(monkeypatch):
+    X, y = make_classification(
+        10_000, 8, n_informative=8, n_redundant=0, n_classes=12, class_sep=2.5, flip_y=0,
+        random_state=0,
+    )  # fmt: skip
+    X, sizes, within = scale(X), [], Sweeper.scores_within
+    monkeypatch.setattr(
+        Sweeper, "scores_within", lambda *given: sizes.append(len(given[-1].rows)) or within(*given)
+    )
+    model = RVC(gamma=0.1).fit(X[:7000], y[:7000])
+    assert 0 < np.median(sizes) < 2500
+    K = np.c_[np.ones(7000), plain_gram(X[:7000], model.relevance_vectors_, "rbf", 0.1)]
+    modes, baseline = mode_of(model, y[:7000])
+    p, left = softmax(K @ modes.T + baseline, axis=1).T, 0
+    for k, alpha in enumerate(np.c_[model.intercept_alpha_, model.alpha_]):
+        phi, prior = K[:, alpha < np.inf], alpha[alpha < np.inf]
+        slope = ((y[:7000] == k) - p[k]) @ phi - prior * modes[k, alpha < np.inf]
+        left += slope @ np.linalg.solve(phi.T * (p[k] * (1 - p[k])) @ phi + np.diag(prior), slope)
+    assert left < 0.01
+    monkeypatch.setattr("relevec.solvers.rows.shrinking.MOST_SHARE", 0)
+    plain = RVC(gamma=0.1).fit(X[:7000], y[:7000])
+    losses = [log_loss(y[7000:], each.predict_proba(X[7000:])) for each in (model, plain)]
+    assert losses[0] < 1.15 * losses[1]
+
+
 def test_softmax_is_at_its_joint_mode_and_classes_share_vectors():
     X, y = (part[:600] for part in load_digits(return_X_y=True))
     model = RVC(gamma="scale").fit(X, y)
@@ -132,13 +173,17 @@ def test_softmax_is_at_its_joint_mode_and_classes_share_vectors():
     assert used.any(axis=0).all() and used.sum() > used.shape[1]
 
 
-@pytest.mark.parametrize(("tol", "least_moves"), [(1e-3, 30), (1e-9, 101)])
-def test_rank_one_updates_track_the_exact_evidence(tol, least_moves):
-    """Past 101 moves there is no room for more terms, and the table starts afresh."""
+@pytest.mark.parametrize(
+    ("size", "gamma", "tol", "least_moves"),
+    [(60, 0.5, 1e-3, 30), (60, 0.5, 1e-9, 101), (500, 15, 1e-6, 600)],
+)
+def test_rank_one_updates_track_the_exact_evidence(size, gamma, tol, least_moves):
+    """After many moves the table starts afresh, and a large model moves within shortlists."""
     rng = np.random.default_rng(0)
-    X = rng.uniform(-3, 3, (150, 2))
-    phi = np.c_[np.ones(150), plain_gram(X, X[:60], "rbf", 0.5)]
-    G, b, price = 25 * phi.T @ phi, 25 * phi.T @ np.sin(2 * X[:, 0]), np.r_[0, np.full(60, PRICE)]
+    X = rng.uniform(-3, 3, (5 * size // 2, 2))
+    phi = np.c_[np.ones(len(X)), plain_gram(X, X[:size], "rbf", gamma)]
+    G, b = 25 * phi.T @ phi, 25 * phi.T @ np.sin(2 * X[:, 0])
+    price = np.r_[0, np.full(size, PRICE)]
 
     def exact(alpha):
         on = np.isfinite(alpha)
@@ -147,9 +192,9 @@ def test_rank_one_updates_track_the_exact_evidence(tol, least_moves):
         logs = np.log(alpha[on][1:]).sum() - np.linalg.slogdet(H)[1]
         return 0.5 * (b[on] @ w + logs) - price[on].sum(), w
 
-    start = np.r_[0, np.ones(20), np.full(40, np.inf)]
-    ascent = Ascent(G, b, start, price, 1)
-    ascent.run(tol, 61, 10_000)
+    start = np.r_[0, np.ones(size // 3), np.full(size - size // 3, np.inf)]
+    ascent = Ascent(G / 25, b, start, price, 1, 25)
+    ascent.run(tol, size + 1, 10_000)
     value, weights = exact(ascent.alpha)
     assert ascent.n_moves > least_moves
     assert_allclose(ascent.gain, value - exact(start)[0], rtol=1e-7)

@@ -25,7 +25,7 @@ def kernel_choice(
     estimator: Any, training: Training, gamma: Any, earlier: Fitted | None
 ) -> KernelChoice:
     kernel = make_kernel_for(estimator, training, gamma)
-    sparse = hasattr(estimator, "n_restarts")
+    sparse = estimator._solvers is SPARSE_SOLVERS
     choice = KernelChoice(kernel, learns_widths(estimator, gamma), sparse=sparse)
     if choice.learn and (model := usable(earlier, kernel)) and model.model.amplitude:
         likelihood = next(iter(model.model.likelihoods), None)

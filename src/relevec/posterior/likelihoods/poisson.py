@@ -12,9 +12,11 @@ from scipy.special import betainc, betaln, ndtri
 
 from relevec.linalg.arrays import Floats
 from relevec.posterior.likelihoods.interface import Likelihood
-from relevec.posterior.likelihoods.quadrature import NODE_WEIGHTS, NODES
 
 _LOG_LIMIT = 300.0  # keeps a trial step's rates, and their squares, finite
+# Gauss–Hermite quadrature for a standard normal.
+NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
+NODE_WEIGHTS /= NODE_WEIGHTS.sum()
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,10 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.special import betaln, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import betaln, ndtr, ndtri, softmax, stdtr, stdtrit
 
 from relevec.linalg.arrays import Floats
 from relevec.posterior.likelihoods.interface import Likelihood
-from relevec.posterior.likelihoods.quadrature import NODE_WEIGHTS, NODES
 
 
 @dataclass(frozen=True)
@@ -79,18 +78,19 @@ class Student(Likelihood):
 def _unit_quantiles(freedom: float, level: float) -> Callable[[Floats], Floats]:
     """Return the quantile of s × a standard normal + (1 − s) × a Student's t, as a function of s.
 
-    The distribution function of the wider of the two is averaged over the other.
+    One distribution function is averaged over the other, whichever way is smoother.
     """
-    spread = np.linspace(0, 1, 65)
-    scale, noisy = 1 - spread, spread < 0.5
-    t_nodes = stdtrit(freedom, ndtr(NODES).clip(1e-16, 1 - 1e-16))
-    narrow = np.where(noisy, spread * NODES[:, None], scale * t_nodes[:, None])
-    wide, freedoms = np.maximum(scale, spread), np.where(noisy, freedom, np.inf)
+    spread, nodes = np.linspace(0, 1, 49), np.linspace(-7, 7, 57)
+    weights = softmax(-0.5 * nodes**2)
+    scale, noisy = 1 - spread, spread < 0.75
+    t_nodes = stdtrit(freedom, ndtr(nodes))
+    narrow = np.where(noisy, spread * nodes[:, None], scale * t_nodes[:, None])
+    wide, freedoms = np.where(noisy, scale, spread), np.where(noisy, freedom, np.inf)
     tail = min(level, 1 - level) / 2
     high = -spread * ndtri(tail) - scale * stdtrit(freedom, tail)
     low = -high
-    for _ in range(40):
+    for _ in range(32):
         middle = (low + high) / 2
-        above = NODE_WEIGHTS @ stdtr(freedoms, (middle - narrow) / wide) >= level
+        above = weights @ stdtr(freedoms, (middle - narrow) / wide) >= level
         low, high = np.where(above, low, middle), np.where(above, middle, high)
     return CubicSpline(spread, high)

@@ -113,7 +113,8 @@ def fit_nystrom(
     random = RowRandom(options.seed, basis.canonical_rank(given.labels, given.weights))
     ranks = RANKS if rank is None else (*(each for each in RANKS if 2 * each <= rank), rank)
     columns: Indices = np.arange(0)
-    weights, importance, before = np.zeros((given.n_outputs, 1)), given.weights, np.inf
+    weights: Floats = np.zeros((given.n_outputs, 1))
+    importance, before = given.weights, np.inf
     _require_room(rank or 0)
     for count in ranks:
         _require_room(count)
