@@ -84,6 +84,30 @@ def test_quantiles_against_scipy(level):
     assert_allclose(counts, stats.nbinom.ppf(level, 4, 4 / (4 + np.exp(means))))
 
 
+@pytest.mark.parametrize("d", [1e-6, 1e-3, 0.3, 20])
+@pytest.mark.parametrize("spread", [0.005, 0.1, 0.3, 1.5, 6])
+def test_count_quantiles_under_any_uncertainty_of_the_rate(d, spread):
+    means, z = np.log([0.05, 3, 40, 1e3, 1e4]), np.linspace(-7, 7, 20_001)[:, None]
+
+    def reached(counts):
+        chances = stats.nbinom.cdf(counts, 1 / d, 1 / (1 + d * np.exp(means + spread * z)))
+        return np.average(chances, 0, stats.norm.pdf(z[:, 0]))
+
+    for level in (0.05, 0.95):
+        counts = Poisson(d).quantile(level, means, np.full(5, spread**2), d)
+        assert (reached(counts - 1) < level + 2e-3).all() and (reached(counts) > level - 2e-3).all()
+        assert np.isfinite(
+            Poisson(d).quantile(level, 30 * means, np.full(5, 400 * spread), d)
+        ).all()
+
+
+def test_rows_of_no_weight_do_not_move_students_baseline_or_spread():
+    values = np.random.default_rng(0).normal(size=200)
+    padded, weights = np.r_[values, np.full(300, 1000)], np.r_[np.ones(200), np.full(300, 1e-9)]
+    assert_allclose(Student().baseline(padded[None], weights), np.median(values), atol=1e-6)
+    assert_allclose(Student().spread(padded, weights), np.quantile(abs(values), 0.68), atol=0.02)
+
+
 def test_every_class_given_the_others_keeps_its_digits():
     latent = np.random.default_rng(0).normal(size=(4, 200)) * np.geomspace(0.1, 100, 200)
     latent[:2, 0] = 5  # a tie for the lead

@@ -133,6 +133,19 @@ def test_a_regression_of_many_vectors_is_optimal(widest, monkeypatch):
     assert gain < (TOL if widest > 300 else 40 * TOL)
 
 
+def test_a_wide_set_ends_with_the_posterior_of_all_rows(monkeypatch):
+    monkeypatch.setattr("relevec.estimators.fitting.sparse_regression.ROUNDS", 0)
+    monkeypatch.setattr("relevec.solvers.evidence.search._WIDEST", 500)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(7000, 3))
+    y = np.sin(3 * X).sum(axis=1) + 0.1 * rng.normal(size=7000)
+    model = RVR(gamma=5.0).fit(X, y)
+    phi = np.c_[np.ones(7000), plain_gram(X, model.relevance_vectors_, "rbf", 5.0)]
+    H = phi.T @ phi / model.fit_noise_variance_ + np.diag(np.r_[0, model.alpha_])
+    assert len(model.alpha_) > 400
+    assert_allclose(model.sigma_.diagonal(), np.linalg.inv(H).diagonal(), rtol=1e-4)
+
+
 def test_classes_that_are_refined_on_few_rows_reach_the_mode_of_all(monkeypatch):
     X, y = make_classification(
         10_000, 8, n_informative=8, n_redundant=0, n_classes=12, class_sep=2.5, flip_y=0,

@@ -270,7 +270,6 @@ cdef class KernelDesign(Design):
         cdef Fill job
         job.pair, job.out = &self.pair, view_of(out)
         job.symmetric = symmetric and self.n_columns == self.n_rows
-        # With many features GEMM dominates, and larger tiles pack each point less often.
         job.height, job.width = self.tile_shape(job.symmetric)
         job.down = (self.n_columns + job.height - 1) // job.height
         job.scratch_size = self.working_space(min(job.height, self.n_columns), job.width)

@@ -6,6 +6,8 @@ from relevec.kernels._tiles import KernelDesign
 from relevec.kernels.kernel import make_kernel
 from relevec.linalg.arrays import Floats, Matrix
 
+_BINS = 10
+
 
 def feature_scales(X: Floats) -> tuple[Floats, Floats]:
     """Return standard deviations, and those after clipping far outside the central 80%.
@@ -27,18 +29,18 @@ def _deviations(ordered: Floats) -> Floats:
     return size * (ordered / size[:, None]).std(axis=1)
 
 
-def marginal_effects(X: Floats, values: Floats, n_bins: int = 10) -> Floats:
+def marginal_effects(X: Floats, values: Floats) -> Floats:
     """Return how far each feature's quantiles move the mean of any line of `values`.
 
     It is a χ² over bins of the feature, in standard deviations above what chance gives.
     """
-    size = len(X) // n_bins
-    order = np.argsort(X.T, axis=1, kind="stable")[:, : size * n_bins].reshape(-1, n_bins, size)
+    size = len(X) // _BINS
+    order = np.argsort(X.T, axis=1, kind="stable")[:, : size * _BINS].reshape(-1, _BINS, size)
     squares = [
         size * (line[order].mean(axis=2) - line.mean()) ** 2 / (line.var() or np.inf)
         for line in values
     ]
-    return (np.sum(squares, axis=2).max(axis=0) - (n_bins - 1)) / np.sqrt(2 * (n_bins - 1))
+    return (np.sum(squares, axis=2).max(axis=0) - (_BINS - 1)) / np.sqrt(2 * (_BINS - 1))
 
 
 def distances(left: Matrix, right: Matrix, power: int) -> Floats:

@@ -1,7 +1,5 @@
 from collections.abc import Callable, Sequence
 
-from numpy.typing import DTypeLike
-
 from relevec.linalg.arrays import Floats, Indices
 
 class Design:
@@ -17,7 +15,7 @@ class Design:
     ) -> tuple[Floats, Floats]: ...
     def squared_norms(self, root: Floats) -> Floats: ...
     def write(self, result: Floats) -> Floats: ...
-    def to_array(self, dtype: DTypeLike = ...) -> Floats: ...
+    def to_array(self) -> Floats: ...
 
 class StoredDesign(Design):
     def __init__(

@@ -280,9 +280,9 @@ cdef class Design:
         """Return each row's |root φ|²."""
         return self.moments(root[:0], [root], [np.arange(self.n_columns)])[1][0]
 
-    def to_array(self, dtype=np.float64):
+    def to_array(self):
         """Return the transpose of Φ."""
-        return self.write(np.empty((self.n_columns, self.n_rows), dtype))
+        return self.write(np.empty((self.n_columns, self.n_rows)))
 
     def write(self, result):
         """Fill a C-ordered float array with the transpose of Φ, and return it."""

@@ -147,7 +147,7 @@ cdef class Factor:
 
 
 def factor_of(matrix, diagonal, chosen=None):
-    """Factorise (matrix + diag(diagonal))[chosen][:, chosen], reading the upper triangle."""
+    """Factorise (matrix + diag(diagonal))[chosen][:, chosen] for a symmetric matrix."""
     cdef Py_ssize_t stride = len(diagonal)
     if matrix.shape != (stride, stride):
         raise ValueError("the matrix does not match its diagonal")

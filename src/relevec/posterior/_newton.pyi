@@ -13,7 +13,6 @@ class Newton:
     cross: Floats
     factor: Factor
     loss: float
-    objective: float
     n_iter: int
     converged: bool
     def use_cross(self, cross: Floats) -> None: ...
@@ -38,7 +37,7 @@ class CallbackNewton(Newton):
     def __init__(
         self,
         sums: Callable[[Floats], tuple[float, Floats]],
-        cross: Callable[[], Floats] | None,
+        cross: Callable[[], Floats],
         alpha: Floats,
         start: Floats,
     ) -> None: ...

@@ -89,12 +89,13 @@ cdef class Newton:
 
     cdef readonly object weights, cross
     cdef readonly Factor factor
-    cdef readonly double loss, objective
+    cdef readonly double loss
     cdef readonly int n_iter
     cdef readonly bint converged
 
     cdef list owners
     cdef object work
+    cdef double objective
     cdef Py_ssize_t m, n_remembered
     cdef bint cross_is_given
     cdef const double* alpha

@@ -25,6 +25,10 @@ class RowSample:
     rows: Indices
     factors: Floats
 
+    def weigh(self, values: Floats) -> Floats:
+        """Return the drawn rows' values, scaled so that their sum estimates that of all."""
+        return values[self.rows] * self.factors
+
 
 @dataclass(frozen=True, eq=False)
 class RowTerms:
@@ -49,6 +53,7 @@ class Posterior:
     loss: float
     n_iter: int
     converged: bool
+    is_sampled: bool = False  # whether `cross` was summed over a sample of the rows
 
     @cached_property
     def log_evidence(self) -> float:
@@ -125,6 +130,6 @@ def _interpreted(
     def cross() -> Floats:
         if sample is None:
             return design.cross(terms.curvature)
-        return sample[0].cross(terms.curvature[sample[1].rows] * sample[1].factors)
+        return sample[0].cross(sample[1].weigh(terms.curvature))
 
     return CallbackNewton(sums, cross, alpha, start)

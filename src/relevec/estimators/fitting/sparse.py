@@ -67,7 +67,7 @@ class SparseSolver:
             given,
             RowRandom(options.seed, rank),
             intercept=options.intercept,
-            centre=options.intercept and not prior.intercept_precision and (centre or not top_down),
+            centre=self._may_centre(prior) and (centre or not top_down),
             n_anchors=n_anchors,
             likelihoods=likelihoods,
         )
@@ -77,7 +77,7 @@ class SparseSolver:
                 for x in (self.alpha_init, self.alpha_max)
             ]
             return mackay.fit_mackay(rows, options, *limits)
-        if not basis.centred_on_rows:
+        if not basis.centred_on_rows:  # features often pay only together, and a restart is cheap
             options = replace(options, n_restarts=1)
         policy = Policy.for_likelihood(given.likelihood)
         return maximise_evidence(rows, start, prior, policy, options)
@@ -89,7 +89,7 @@ class SparseSolver:
         if problem.beyond is None:
             return solution
         options = self.options
-        centre = options.intercept and not prior.intercept_precision
+        centre = self._may_centre(prior)
         random = RowRandom(options.seed + 1, rank)
         rows = SummedRows(
             basis, problem.all_rows(), random, intercept=options.intercept, centre=centre
@@ -101,6 +101,10 @@ class SparseSolver:
         return finish_on_all_rows(
             rows, solution.shifted(problem.sampling_shifts), prior, policy, options
         )
+
+    def _may_centre(self, prior: Prior) -> bool:
+        """Only under a flat intercept is centring the columns a mere change of variables."""
+        return self.options.intercept and not prior.intercept_precision
 
     def check_digits(self, problem: Problem, solution: Solution) -> None:
         kernel = solution.centres.kernel

@@ -8,15 +8,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import betainc, betaln, ndtri
+from scipy.special import betainc, betaln, ndtr, ndtri, softmax
 
 from relevec.linalg.arrays import Floats
 from relevec.posterior.likelihoods.interface import Likelihood
 
 _LOG_LIMIT = 300.0  # keeps a trial step's rates, and their squares, finite
 # Gauss–Hermite quadrature for a standard normal.
-NODES, NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
-NODE_WEIGHTS /= NODE_WEIGHTS.sum()
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+_WEIGHTS /= _WEIGHTS.sum()
+_GRID = np.linspace(-9, 9, 61)  # for the trapezoidal rule, in standard deviations
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Poisson(Likelihood):
 
     def moments(self, mean: Any, variance: Any, noise: Any, exp: Any = np.exp) -> tuple[Any, Any]:
         """The rate is the median, exp(mean), which stays sane where f is very uncertain."""
-        rate = exp(mean)
+        rate = exp(mean)  # the exporters' symbols cannot subtract, so −1 is added
         return rate, rate + rate * rate * (exp(variance) * (noise + 1) + -1)
 
     def under_known_noise(self, noise: Floats) -> Likelihood:
@@ -71,19 +72,19 @@ class Poisson(Likelihood):
 
     def quantile(self, level: float, mean: Floats, variance: Floats, noise: Any) -> Floats:
         """Return a whole count, for an exposure of one."""
-        rates = np.exp(np.minimum(mean + np.sqrt(variance) * NODES[:, None], _LOG_LIMIT))
-        d, centre = np.broadcast_arrays(np.maximum(noise, 1e-9), NODE_WEIGHTS @ rates)
-        spread = np.sqrt(NODE_WEIGHTS @ (rates + d * rates**2 + (rates - centre) ** 2))
+        d, mean, variance = np.broadcast_arrays(np.maximum(noise, 1e-9), mean, variance)
+        centre = np.exp(np.minimum(mean + variance / 2, _LOG_LIMIT))
+        excess = np.expm1(np.minimum(variance + np.log1p(d), _LOG_LIMIT))
+        spread = np.sqrt(centre) * np.sqrt(1 + centre * excess)
         # Cantelli's inequality gives a count that falls short of the level, and one that does not.
         odds = np.sqrt(level / (1 - level))
         low = np.maximum(np.floor(centre - spread / odds), 0) - 1
-        high = np.ceil(centre + spread * odds)
+        high = np.minimum(np.ceil(centre + spread * odds), np.exp(_LOG_LIMIT))
         while len(rows := np.flatnonzero(high - low > np.maximum(1, 1e-7 * high))):
             # The geometric middle, since far from the data the range spans many powers of ten.
             middle = np.floor(np.sqrt(low[rows] + 2) * np.sqrt(high[rows] + 2) - 2)
             middle = np.clip(middle, low[rows] + 1, high[rows] - 1)
-            chances = betainc(1 / d[rows], middle + 1, 1 / (1 + d[rows] * rates[:, rows]))
-            reached = NODE_WEIGHTS @ chances >= level
+            reached = _at_most(middle, mean[rows], np.sqrt(variance[rows]), d[rows]) >= level
             high[rows[reached]], low[rows[~reached]] = middle[reached], middle[~reached]
         return high
 
@@ -93,9 +94,29 @@ class Poisson(Likelihood):
         return generator.poisson(np.minimum(rates, 1e18)).astype(float)
 
 
+def _at_most(counts: Floats, mean: Floats, spread: Floats, d: Floats) -> Floats:
+    """Return the chance of no more than these counts, where f is normal with this spread.
+
+    It is the chance that f < T, where exp T is a ratio of gamma variables, of shapes count + 1 and
+    1 / d. The distribution function of the wider of f and T is averaged over the other.
+    """
+    shape, chances = counts + 1, np.empty(len(counts))
+    own = np.sqrt(1 / shape + 1 / shape**2 + d + d * d)  # a little over T's standard deviation
+    rows = spread < 0.7 * own
+    rates = np.exp(np.minimum(mean[rows] + spread[rows] * _NODES[:, None], _LOG_LIMIT))
+    chances[rows] = _WEIGHTS @ betainc(1 / d[rows], shape[rows], 1 / (1 + d[rows] * rates))
+    shape, d, gaps = shape[~rows], d[~rows], own[~rows] * _GRID[:, None]  # from T's mode
+    # The log density, in a form that keeps its digits when either shape is huge.
+    left, right = -np.log1p(shape * d), -np.log1p(1 / (shape * d))
+    logs = -shape * np.logaddexp(left - gaps, right) - np.logaddexp(left, right + gaps) / d
+    below = ndtr((np.log(shape) + gaps - mean[~rows]) / spread[~rows])
+    chances[~rows] = (softmax(logs, axis=0) * below).sum(axis=0)
+    return chances
+
+
 @dataclass(frozen=True)
 class _Rate(Poisson):
-    """The rate itself, with no count drawn from it."""
+    """The rate itself, with no count drawn from it. It is never exported."""
 
     def moments(self, mean: Any, variance: Any, noise: Any, exp: Any = np.exp) -> tuple[Any, Any]:
         return exp(mean), exp(2 * mean) * np.expm1(variance)

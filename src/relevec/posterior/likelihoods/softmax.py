@@ -11,7 +11,7 @@ from relevec.posterior.likelihoods.interface import Expansion, Likelihood
 
 def _shares_and_losses(latent: Floats, targets: Floats) -> tuple[Floats, Floats]:
     shifted = latent - latent.max(axis=0)
-    shares = np.exp(np.maximum(shifted, -100))  # the cap keeps products of them normal
+    shares = np.exp(np.maximum(shifted, -100))  # subnormal products would be slow
     total = shares.sum(axis=0)
     shares /= total
     return shares, np.log(total) - np.einsum("kn,kn->n", targets, shifted)

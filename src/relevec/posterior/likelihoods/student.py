@@ -40,11 +40,11 @@ class Student(Likelihood):
         )
 
     def baseline(self, targets: Floats, weights: Floats) -> Floats:
-        return np.median(targets, axis=1)
+        return np.array([_weighted_quantile(row, weights, 0.5) for row in targets])
 
     def spread(self, deviations: Floats, weights: Floats) -> float:
-        typical = np.quantile(np.abs(deviations), 0.68)  # one standard deviation of a normal
-        return float(typical) or super().spread(deviations, weights)
+        typical = _weighted_quantile(np.abs(deviations), weights, 0.68)  # a normal's σ
+        return typical or super().spread(deviations, weights)
 
     @property
     def parameters(self) -> Floats:
@@ -72,6 +72,13 @@ class Student(Likelihood):
 
     def draw(self, latent: Floats, noise: Any, generator: np.random.RandomState) -> Floats:
         return latent + self._scale_of(noise) * generator.standard_t(self.freedom, latent.shape)
+
+
+def _weighted_quantile(values: Floats, weights: Floats, level: float) -> float:
+    """No row counts for more than one observation, since a heavy one may be an outlier too."""
+    order = np.lexsort((weights, values))
+    shares = np.minimum(weights[order], 1)
+    return float(np.interp(level * shares.sum(), np.cumsum(shares) - shares / 2, values[order]))
 
 
 @lru_cache

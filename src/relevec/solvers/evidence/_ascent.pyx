@@ -107,7 +107,7 @@ cdef class Ascent:
     cdef double* rows  # of the table for the listed bases, over its first `n_summed` terms
     cdef Py_ssize_t* order  # at the start: the active bases, then the others
 
-    def __init__(self, cross, linear, alpha, price, Py_ssize_t n_fixed, double scale=1):
+    def __init__(self, cross, linear, alpha, price, Py_ssize_t n_fixed, double scale):
         cdef Py_ssize_t p = len(alpha)
         if cross.shape != (p, p) or not len(linear) == len(price) == p:
             raise ValueError("the vectors do not match the cross product")

@@ -6,12 +6,12 @@ function at once, and all of them then go to their mode together.
 
 import numpy as np
 
-from relevec.solvers.evidence.moves import newcomers, worth
+from relevec.solvers.evidence.moves import addition_gains, newcomers, safe_growth
 from relevec.solvers.evidence.policy import Policy
 from relevec.solvers.evidence.prior import Prices, Prior
 from relevec.solvers.evidence.refine import ascend
 from relevec.solvers.options import Options
-from relevec.solvers.rows.function import Function, all_columns
+from relevec.solvers.rows.function import all_columns
 from relevec.solvers.rows.local import EXHAUSTIVE_ROWS
 from relevec.solvers.rows.summed import Proposal, SummedRows
 from relevec.solvers.rows.sweep import Scores
@@ -26,20 +26,17 @@ def finish_on_all_rows(
     rows: SummedRows, start: Solution, prior: Prior, policy: Policy, options: Options
 ) -> Solution:
     size = rows.n_rows / EXHAUSTIVE_ROWS if rows.columns_are_rows else 1.0
-    tol, idle_gain = options.tol * size**0.5, policy.idle_factor * options.tol * size
-
-    def objective(functions: list[Function]) -> float:
-        return rows.log_evidence(functions) - prior.total(functions, rows)
+    tol, idle_gain = policy.thresholds(options.tol, size)
 
     def propose(k: int, scores: Scores) -> Proposal:
         function, prices = functions[k], Prices(prior, rows, functions, k)
         n_active, posterior = len(function.columns), function.posterior
-        gains = worth(scores.ratio) - prices.each(scores.candidates, n_active)
+        gains = addition_gains(function, scores, prices)
         joining = newcomers(rows, function, scores, gains, policy, policy.novel_share)
         columns = rows.working_set(k, np.concatenate([function.columns, joining]))
         alpha = np.r_[posterior.alpha, np.full(len(joining), np.inf)]
         most = len(posterior.alpha) + min(
-            growth * max(16, n_active / 2), prices.room / rows.n_outputs
+            growth * safe_growth(n_active), prices.room / rows.n_outputs
         )
         ascent = ascend(
             rows.quadratic(k, columns, function), alpha, columns, prices, tol, int(most)
@@ -56,7 +53,7 @@ def finish_on_all_rows(
         trial = rows.mode_of(
             [propose(k, scores) for k, scores in enumerate(all_scores)], tol, TRIAL_STEPS
         )
-        gain, n_iter = objective(trial) - objective(functions), n_iter + 1
+        gain, n_iter = prior.objective(trial, rows) - prior.objective(functions, rows), n_iter + 1
         if gain > 0:
             functions, all_scores = trial, None
         else:  # the sample's curvature misled, so fewer columns are added

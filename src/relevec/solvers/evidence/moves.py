@@ -4,6 +4,7 @@ import numpy as np
 
 from relevec.linalg.arrays import Floats, Indices
 from relevec.solvers.evidence.policy import Policy
+from relevec.solvers.evidence.prior import Prices
 from relevec.solvers.rows.function import Function
 from relevec.solvers.rows.local import Rows
 from relevec.solvers.rows.sampling import smallest
@@ -14,6 +15,15 @@ def worth(ratio: Floats) -> Floats:
     """Return what a column with this q² / s adds to the log evidence at its best precision."""
     ratio = np.maximum(ratio, 1)
     return 0.5 * (ratio - 1 - np.log(ratio))
+
+
+def addition_gains(function: Function, scores: Scores, prices: Prices) -> Floats:
+    return worth(scores.ratio) - prices.each(scores.candidates, len(function.columns))
+
+
+def safe_growth(n_active: int) -> int:
+    """Growing by half at a time keeps the quadratic near the truth."""
+    return max(16, n_active // 2)
 
 
 def own_terms(function: Function) -> tuple[Floats, Floats]:

@@ -12,8 +12,8 @@ class Policy:
     useful_range: tuple[int, int] = (64, 192)
     drawn_share: float = 0.5  # of them at random, since the best are near-copies of one another
     novel_share: float = 0.5  # and this many more, drawn for what they add to the span
-    # A regression that has twice outgrown that range, and still grows by this share in a sweep,
-    # takes this many candidates for each column that it gained.
+    # A regression of over twice the top of that range, which still grows by this share in a
+    # sweep, takes this many candidates for each column that it gained.
     rapid_growth: float = 0.25
     wide_factor: int = 8
     rounds: int = 6  # of ascent and IRLS on one working set
@@ -35,3 +35,10 @@ class Policy:
         if not likelihood.constant_curvature:
             return cls()
         return cls(escape_first=True, notable_share=0.15, idle_factor=40.0, weakest_prior=1e-13)
+
+    def thresholds(self, tol: float, size: float) -> tuple[float, float]:
+        """Return the least gain of a move, and of a sweep, in a problem of this relative size.
+
+        The evidence grows in proportion to the rows, and its noise as their square root.
+        """
+        return tol * size**0.5, self.idle_factor * tol * size

@@ -29,9 +29,11 @@ class Prior:
             price = np.maximum(self.price, np.log(odds))
         return price + self.crowding * crowding_price(n_active, rows.count)
 
-    def total(self, functions: list[Function], rows: Rows) -> float:
+    def objective(self, functions: list[Function], rows: Rows) -> float:
+        """Return the log evidence, less the price of the columns."""
         own = sum(self.next_price(np.arange(len(f.columns)) * 1.0, rows).sum() for f in functions)
-        return float(own + self.surcharge * len(all_columns(functions)) * (len(functions) > 1))
+        shared = self.surcharge * len(all_columns(functions)) * (len(functions) > 1)
+        return rows.log_evidence(functions) - float(own + shared)
 
 
 def crowding_price(n_active: Floats, count: float) -> Floats:

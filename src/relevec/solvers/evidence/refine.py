@@ -13,6 +13,7 @@ from relevec.posterior.laplace import Posterior
 from relevec.posterior.likelihoods.interface import Likelihood
 from relevec.posterior.quadratic import Quadratic
 from relevec.solvers.evidence._ascent import Ascent
+from relevec.solvers.evidence.moves import safe_growth
 from relevec.solvers.evidence.policy import Policy
 from relevec.solvers.evidence.prior import Prices
 from relevec.solvers.rows.columns import WorkingSet
@@ -64,8 +65,7 @@ class Refiner:
         for _ in range(min(self.policy.rounds, max_steps - self.n_steps)):
             quadratic, n_active = self._expand(), len(self._model.positions)
             alpha = self._spread(self._model.posterior.alpha, np.inf)
-            # Growing by half at a time keeps the quadratic near the truth.
-            ascent = self._ascend(quadratic, alpha, n_active + max(16, n_active // 2))
+            ascent = self._ascend(quadratic, alpha, n_active + safe_growth(n_active))
             if not ascent.n_moves and quadratic.likelihood is self._model.posterior.likelihood:
                 return
             gain = self._step(quadratic.likelihood, alpha, ascent)

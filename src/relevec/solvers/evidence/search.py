@@ -5,8 +5,8 @@ Each latent function that can still gain is then refined within a working set of
 columns and some promising others. It ends when no addition, deletion or change of one
 precision is predicted to gain more than `tol`, or the true objective has stopped rising.
 
-With many rows the evidence grows in proportion to them, and `tol` as their square root. Sampled
-candidates always offer something, so the climb then ends after two sweeps that gain little.
+With many rows the candidates are sampled. Those always offer something, so the climb then ends
+after two sweeps that gain little.
 
 A regression of many vectors would need many sweeps, each dearer than the last. But its loss is
 exactly quadratic, so it can take thousands of candidates at once, unscored, and often all of them.
@@ -17,7 +17,7 @@ import numpy as np
 from relevec.linalg.arrays import Indices
 from relevec.runtime.progress import silent
 from relevec.solvers.evidence.escapes import Escapes
-from relevec.solvers.evidence.moves import newcomers, own_gain, worth
+from relevec.solvers.evidence.moves import addition_gains, newcomers, own_gain
 from relevec.solvers.evidence.policy import Policy
 from relevec.solvers.evidence.prior import Prices, Prior
 from relevec.solvers.evidence.refine import Refiner
@@ -34,6 +34,7 @@ SIGNIFICANT = 3.0
 _QUICK, _THOROUGH = (6,), (3, 3, 3, 3, 3, 3, 0)
 _THOROUGH_BREADTH = 4.0
 _WIDEST = 2560  # candidates in a wide set, which takes all if they are at most twice as many
+_LOST = 1.25  # times the expected noise, at which a start has lost a group of columns
 _WEAK_PRIOR = 1e-9  # as a share of the data's precision
 
 
@@ -42,9 +43,10 @@ class Search:
         self, rows: Rows, start: Solution | None, prior: Prior, policy: Policy, options: Options
     ) -> None:
         self.rows, self.prior, self.policy, self.options = rows, prior, policy, options
+        # The problem's size, relative to the largest in which every candidate is scored.
         self.size = 1.0 if rows.exhaustive else rows.n_rows / EXHAUSTIVE_ROWS
-        self.tol = options.tol * self.size**0.5
-        self.idle_gain = policy.idle_factor * options.tol * self.size
+        self.tol, self.idle_gain = policy.thresholds(options.tol, self.size)
+        self._round_gain = self.idle_gain / self.size**0.25  # a round is cheaper than a sweep
         if start is None:
             alpha, none = np.full(int(rows.intercept), prior.intercept_precision), np.arange(0)
             self.functions = [
@@ -56,10 +58,9 @@ class Search:
             self._escapes = [Escapes(policy, policy.escape_first) for _ in self.functions]
         else:
             self.functions = rows.resume(start, prior.intercept_precision, self.tol / 1000)
-            # More noise than the rows were expected to have means that a group was lost.
             fitted = [function.posterior.adapted_likelihood for function in self.functions]
             lost = [
-                1.25 * x.precision < rows.conditional_likelihood(k).precision
+                _LOST * x.precision < rows.conditional_likelihood(k).precision
                 for k, x in enumerate(fitted)
             ]
             self._escapes = [Escapes(policy, paying, 0) for paying in lost]
@@ -73,7 +74,7 @@ class Search:
 
     @property
     def objective(self) -> float:
-        return self.rows.log_evidence(self.functions) - self.prior.total(self.functions, self.rows)
+        return self.prior.objective(self.functions, self.rows)
 
     def reset(self, functions: list[Function]) -> None:
         self.functions = list(functions)
@@ -82,17 +83,19 @@ class Search:
 
     def converge(self) -> bool:
         """Sweep until an optimum and return True, or until `max_iter`."""
-        best, best_objective, since_best, idle_sweeps = self.functions, -np.inf, 0, 0
+        best, best_objective, since_best, idle_sweeps = list(self.functions), -np.inf, 0, 0
         while self.n_iter < self.options.max_iter:
-            all_scores, before = self.rows.scores(self.functions), self._widest
+            all_scores, n_before = self.rows.scores(self.functions), self._widest
             gains = [self._improve(k, each, idle_sweeps > 0) for k, each in enumerate(all_scores)]
             if all(gain is None for gain in gains):
-                return self.n_iter < self.options.max_iter
+                if self.n_iter < self.options.max_iter:
+                    return True
+                break
             idle = sum(gain or 0 for gain in gains) < self.idle_gain
             idle_sweeps = idle_sweeps + 1 if idle else 0
             self._couple(self.tol / 100, rough=not (idle and self.rows.exhaustive))
             self.report()
-            if self._outgrows_sweeps(before):
+            if self._outgrows_sweeps(n_before):
                 return self._converge_widely()
             if not self.rows.exhaustive and idle_sweeps >= 2:
                 return True
@@ -102,6 +105,8 @@ class Search:
             if since_best >= self.policy.patience and idle:
                 self.reset(best)
                 return True
+        if self.objective < best_objective:
+            self.reset(best)
         return False
 
     def restart(self) -> bool:
@@ -109,7 +114,7 @@ class Search:
         found, policy, rows = False, self.policy, self.rows
         for k, scores in enumerate(rows.scores(self.functions)):
             function, prices = self.functions[k], self._prices(k)
-            gains = worth(scores.ratio) - prices.each(scores.candidates, len(function.columns))
+            gains = addition_gains(function, scores, prices)
             joining = newcomers(rows, function, scores, gains, policy, _THOROUGH_BREADTH)
             refiner = self._refiner(k, joining, prices)
             weakness = policy.weakest_prior if rows.columns_are_rows else _WEAK_PRIOR
@@ -129,34 +134,32 @@ class Search:
     def _widest(self) -> int:
         return max(len(function.columns) for function in self.functions)
 
-    def _outgrows_sweeps(self, before: int) -> bool:
-        """`before` is the size of the largest function before the last sweep."""
+    def _outgrows_sweeps(self, n_before: int) -> bool:
+        """`n_before` is the size of the largest function before the last sweep."""
         prior, policy, rows = self.prior, self.policy, self.rows
         fixed_prices = rows.columns_are_rows and not prior.crowding and prior.max_vectors is None
-        least = max(2 * policy.useful_range[1], (1 + policy.rapid_growth) * before)
+        least = max(2 * policy.useful_range[1], (1 + policy.rapid_growth) * n_before)
         return rows.likelihood.quadratic and fixed_prices and self._widest > least
 
     def _converge_widely(self) -> bool:
         """Refine each function on wide sets until one holds every candidate, or gains little."""
         rows, n_candidates, max_iter = self.rows, self.rows.n_candidates, self.options.max_iter
         for k in range(rows.n_outputs):
-            before, complete, gain = 0, False, np.inf
+            n_before, complete, gain = 0, False, np.inf
             while not complete and gain > self.idle_gain and self._steps[k] < max_iter:
                 function = self.functions[k]
-                growth = len(function.columns) - before
+                growth = len(function.columns) - n_before
                 count = min(max(self.policy.wide_factor * growth, CANDIDATES), _WIDEST)
                 complete = 2 * count >= n_candidates
                 drawn = rows.draw([function], None if complete else count)
                 refiner = self._refiner(k, np.setdiff1d(drawn, function.columns), self._prices(k))
-                if (
-                    not before
-                ):  # from the noise that is expected, which small steps would creep down to
+                if not n_before:  # small steps would only creep down to the expected noise
                     refiner.leap(rows.conditional_likelihood(k))
-                refiner.climb(self.idle_gain / self.size**0.25, max_iter - self._steps[k])
+                refiner.climb(self._round_gain, max_iter - self._steps[k])
                 self._steps[k] += 1 + refiner.n_steps
                 self._adopt(k, refiner.function)
                 self.report()
-                before, gain = len(function.columns), refiner.gain
+                n_before, gain = len(function.columns), refiner.gain
         return self.n_iter < max_iter
 
     def _couple(self, tol: float, rough: bool = False) -> None:
@@ -173,7 +176,8 @@ class Search:
     def _refiner(self, k: int, joining: Indices, prices: Prices) -> Refiner:
         function = self.functions[k]
         columns = self.rows.working_set(k, np.concatenate([function.columns, joining]), function)
-        stale = columns.is_sampled or self.rows.likelihood.couples_outputs
+        stale = columns.is_sampled or function.posterior.is_sampled
+        stale |= self.rows.likelihood.couples_outputs
         return Refiner(columns, function, prices, self.policy, self.tol, stale)
 
     def _improve(self, k: int, scores: Scores, idling: bool) -> float | None:
@@ -181,7 +185,7 @@ class Search:
         function, escapes, prices = self.functions[k], self._escapes[k], self._prices(k)
         self._steps[k] += 1
         n_active = len(function.columns)
-        gains = worth(scores.ratio) - prices.each(scores.candidates, n_active)
+        gains = addition_gains(function, scores, prices)
         gap = max(gains.max(), own_gain(function, prices.each(function.columns, n_active)))
         may_climb = gap > 0.85 * self.tol  # the margin covers the last polish of the weights
         due = escapes.due(self.rows, function, scores, idling or gap < SIGNIFICANT * self.size)
@@ -190,7 +194,7 @@ class Search:
         breadth = self.policy.novel_share * (3 if escapes.paying else 1)
         joining = newcomers(self.rows, function, scores, gains, self.policy, breadth)
         refiner = self._refiner(k, joining, prices)
-        budget, enough = self.options.max_iter - self._steps[k], self.idle_gain / self.size**0.25
+        budget, enough = self.options.max_iter - self._steps[k], self._round_gain
         if may_climb and not (escapes.paying and n_active):
             refiner.climb(max(enough, 0.25 * gap), budget)
             escapes.gained_since += refiner.gain

@@ -36,7 +36,7 @@ _EVEN_SHARE = 0.02  # of the chance to be drawn, which no residual decides
 
 
 class _Space:
-    """A row of θ is [b, a × size], where size is the kernel's largest value."""
+    """A row of θ is [b, a × peak], where peak is the kernel's largest value."""
 
     def __init__(
         self,
@@ -47,20 +47,20 @@ class _Space:
         n_outputs: int,
     ) -> None:
         self.basis, self.random = landmarks.basis, random
-        self.columns, self.size = landmarks.columns, landmarks.size or 1.0
-        self.free = np.ones(len(self.columns) + 1)
+        self.columns, self.peak = landmarks.columns, landmarks.size or 1.0
+        self.free = np.ones(len(self.columns) + 1)  # 0 where θ is held at zero
         self.free[0] = intercept
         self.design = cached(self._design(self.columns, None))
         self.gram = self.basis.raw(self.columns, self.columns).to_array()
         self.penalty = penalty
         self.leading = self.columns[: int(LEADING / n_outputs**0.4)]
-        self.upper = landmarks.features[:, landmarks.pivots]
+        self.upper = landmarks.features[:, landmarks.pivots]  # the Cholesky factor of `gram`
         self.factors: list[Factor] = []
         self._prepared_for: Floats | None = None
 
     def _design(self, columns: Indices, rows: Indices | None) -> Design:
         zeros, raw = np.zeros(len(columns)), self.basis.raw(columns, rows)
-        return AffineDesign(raw, zeros, zeros + 1 / self.size, True, flush=True)
+        return AffineDesign(raw, zeros, zeros + 1 / self.peak, True, flush=True)
 
     def image(self, theta: Floats) -> Floats:
         return theta
@@ -72,8 +72,8 @@ class _Space:
         return self.design.correlate(values) * self.free
 
     def prior(self, theta: Floats) -> Floats:
-        pull = StoredDesign(self.gram).correlate(theta[:, 1:] / self.size) * self.penalty
-        return np.c_[np.zeros(len(theta)), pull / self.size]
+        pull = StoredDesign(self.gram).correlate(theta[:, 1:] / self.peak) * self.penalty
+        return np.c_[np.zeros(len(theta)), pull / self.peak]
 
     def prepare(self, expansion: Expansion) -> None:
         curvature = expansion.curvature
@@ -88,18 +88,18 @@ class _Space:
         # A landmark far from the rest is constrained by its own row and little else.
         sample = sample_rows(blend(curvature), size, self.random.uniform(), self.leading)
         design = self._design(self.leading, sample.rows)
-        hessian = design.cross(curvature[sample.rows] * sample.factors)
+        hessian = design.cross(sample.weigh(curvature))
         hessian[0, 1:] *= self.free[0]
-        hessian[1:, 1:] += self.gram[:count, :count] / self.size * (self.penalty / self.size)
+        hessian[1:, 1:] += self.gram[:count, :count] / self.peak * (self.penalty / self.peak)
         return factor_of(hessian, 1e-12 * hessian.diagonal())
 
     def precondition(self, gradient: Floats) -> Floats:
         gradient, step, count = across_classes(gradient), 0 * gradient, len(self.leading)
         if count < len(self.columns):
             solve = partial(solve_triangular, self.upper, check_finite=False)
-            faint = solve(self.size * gradient[:, 1:].T, trans="T")
+            faint = solve(self.peak * gradient[:, 1:].T, trans="T")
             faint[:count] = 0
-            step[:, 1:] = solve(faint / self.penalty).T * self.size
+            step[:, 1:] = solve(faint / self.penalty).T * self.peak
         for factor, row, part in zip(self.factors, gradient, step, strict=True):
             part[: count + 1] += factor.solve(row[: count + 1])
         return across_classes(step) * self.free
@@ -126,13 +126,13 @@ def fit_nystrom(
         minimum = minimise(
             space,
             given,
-            np.c_[weights[:, 0], space.size * landmarks.weights_of(spanned)],
+            np.c_[weights[:, 0], space.peak * landmarks.weights_of(spanned)],
             tol=options.tol * 1000 * total,  # far below what the low rank itself gives up
             max_iter=options.max_iter,
             report=options.report,
         )
         columns, weights = landmarks.columns, minimum.theta.copy()
-        weights[:, 1:] /= space.size
+        weights[:, 1:] /= space.peak
         del landmarks, space
         # Done when doubling the rank gained under 0.001 nats a row and under 1%.
         gain, before = before - minimum.objective, minimum.objective

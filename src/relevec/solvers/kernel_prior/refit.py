@@ -45,7 +45,7 @@ def refit(
         sample = sample_rows(blend(curvature), max(5000, _ROWS_PER_CENTRE * size), random.uniform())
         whitened = WhitenedDesign(centres.design(basis.X, basis.rows[sample.rows]), whitener)
         design = AffineDesign(whitened, np.zeros(size), np.ones(size), options.intercept, False)
-        roots.append(factor_of(design.cross(curvature[sample.rows] * sample.factors), alpha).root())
+        roots.append(factor_of(design.cross(sample.weigh(curvature)), alpha).root())
     fixed = given.offset[:, 0] * skipped
     columns = Columns(centres, np.zeros(size), np.full(size, 1 / peak))
 

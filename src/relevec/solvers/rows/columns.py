@@ -1,6 +1,6 @@
 """Some columns on all local rows, kept in memory if they fit and recomputed if not."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -91,9 +91,12 @@ class WorkingSet:
         elif self._sample is not None:
             sample = self._sample_design(self._sample, positions), self._sample
         design, given = self.design(positions), self.given.under(likelihood)
-        posterior, self._dictionary.terms[posterior] = find_posterior(
+        posterior, terms = find_posterior(
             design, given, alpha, start, tol=tol, max_iter=max_iter, sample=sample, cross=cross
         )
+        if self.is_sampled:
+            posterior = replace(posterior, is_sampled=True)
+        self._dictionary.terms[posterior] = terms
         return posterior
 
     def quadratic(
@@ -125,7 +128,7 @@ class WorkingSet:
         """It falls as the curvature moves away from the rows that were drawn for it."""
         if (sample := self._sample) is None:
             return np.inf
-        terms = self._dictionary.terms[posterior].curvature[sample.rows] * sample.factors
+        terms = sample.weigh(self._dictionary.terms[posterior].curvature)
         return terms.sum() ** 2 / (terms @ (terms * (1 - 1 / sample.factors)) + 1e-200)
 
     def spreads(self, curvature: Floats, generator: np.random.Generator) -> Floats:
@@ -163,7 +166,7 @@ class WorkingSet:
     def _cross(self, curvature: Floats) -> Floats:
         if self._sample is None:
             return self.design().cross(curvature)
-        weights = curvature[self._sample.rows] * self._sample.factors
+        weights = self._sample.weigh(curvature)
         return self._sample_design(self._sample).cross(weights)
 
     def _cross_under(self, likelihood: Likelihood, curvature: Floats) -> tuple[Floats, float]:

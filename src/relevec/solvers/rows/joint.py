@@ -22,13 +22,17 @@ _EXCLUDED = 1e-4  # a class's probability, below which its curvature is left out
 _GATHERING = 40  # the cost of an entry that is gathered, over that of one in a dense product
 
 
+def after_intercept(positions: Indices, first: int) -> Indices:
+    """Return the intercept's place, if `first` is 1, and then these positions among the columns."""
+    return np.r_[np.arange(first), first + positions]
+
+
 def places_in(union: Indices, function: Function) -> Indices:
     """Return where the function's weights lie in [the intercept, `union`]."""
-    first = function.first
-    return np.r_[np.arange(first), first + np.searchsorted(union, function.columns)]
+    return after_intercept(np.searchsorted(union, function.columns), function.first)
 
 
-def spread(vectors: list[Floats], all_places: list[Indices], width: int) -> Floats:
+def scatter(vectors: list[Floats], all_places: list[Indices], width: int) -> Floats:
     matrix = np.zeros((len(vectors), width))
     for row, places, vector in zip(matrix, all_places, vectors, strict=True):
         row[places] = vector
@@ -42,11 +46,11 @@ class _JointWeights:
         self.width, self.functions = columns.size, functions
         self.places = [places_in(columns.columns, function) for function in functions]
         self.columns, self.design = columns, columns.design()
-        self.alpha = self.spread([function.posterior.alpha for function in functions])
-        self.used = self.spread([np.ones(len(places)) for places in self.places])
+        self.alpha = self.scatter([function.posterior.alpha for function in functions])
+        self.used = self.scatter([np.ones(len(places)) for places in self.places])
 
-    def spread(self, vectors: list[Floats]) -> Floats:
-        return spread(vectors, self.places, self.width)
+    def scatter(self, vectors: list[Floats]) -> Floats:
+        return scatter(vectors, self.places, self.width)
 
     def image(self, theta: Floats) -> Floats:
         return theta
@@ -65,7 +69,7 @@ class _JointWeights:
 
     def precondition(self, gradient: Floats) -> Floats:
         parts = zip(self.functions, gradient, self.places, strict=True)
-        return self.spread([f.posterior.factor.solve(g[places]) for f, g, places in parts])
+        return self.scatter([f.posterior.factor.solve(g[places]) for f, g, places in parts])
 
 
 class _DoubtfulRows(_JointWeights):
@@ -92,7 +96,7 @@ class _DoubtfulRows(_JointWeights):
 
     def adjoint(self, values: Floats) -> Floats:
         pairs = zip(self.blocks, self.parts, strict=True)
-        return self.spread([block @ values[part] for block, part in pairs])
+        return self.scatter([block @ values[part] for block, part in pairs])
 
     def hessian_times(self, change: Floats) -> Floats:
         return self.scales * (change - np.bincount(self.rows, self.shares * change)[self.rows])
@@ -119,7 +123,7 @@ def joint_mode(
     A `rough` answer takes a few steps only, for when the columns are about to change again.
     """
     space = _JointWeights(columns, functions)
-    start = space.spread([function.posterior.weights for function in functions])
+    start = space.scatter([function.posterior.weights for function in functions])
     max_iter, max_cg_steps = (2, 10) if rough else (50, 100)
     minimum = minimise(
         space,

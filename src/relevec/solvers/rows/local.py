@@ -1,7 +1,7 @@
 """The rows of a sparse fit in this process. Every array as long as the data stays in here.
 
 With many rows, candidates are sampled, and so are the rows that curvature is summed over. Losses
-and gradients always use every row. Each `tol` is in nats.
+and gradients use every row, except in `shrinking.py`. Each `tol` is in nats.
 """
 
 from weakref import WeakKeyDictionary
@@ -73,7 +73,7 @@ class Rows:
         given = self._observations.conditional(k, self._latent)
         if ROWS_PER_COLUMN * len(columns) > _WORTH_SAMPLING * self._basis.n_rows:
             return WorkingSet(self._dictionary, columns, given)
-        sample = None if self._samples is None else self._samples[k]
+        sample = self._last_sample(k, columns if around is None else columns[:0])
         columns_set = WorkingSet(self._dictionary, columns, given, sample)
         if self._samples is not None and around is not None:
             self._samples[k] = self._resample(k, around, columns_set)
@@ -126,9 +126,11 @@ class Rows:
         found = []
         for k, given in enumerate(self._observations.conditionals(self._latent)):
             columns.given, places = given, places_in(columns.columns, functions[k])
-            columns.use_sample(self._samples[k] if self._samples else None, keep=False)
+            columns.use_sample(self._last_sample(k, functions[k].columns), keep=False)
             start = olds[k].likelihood, olds[k].alpha, weights[k]
-            found.append(columns.function(places, columns.posterior(places, *start, tol, 0)))
+            found.append(
+                columns.function(places, columns.posterior(places, *start, tol, max_iter=0))
+            )
         return found
 
     def log_evidence(self, functions: list[Function]) -> float:
@@ -197,6 +199,12 @@ class Rows:
             self._sample(k, f, size, np.union1d(candidates, f.columns))
             for k, f in enumerate(functions)
         ]
+
+    def _last_sample(self, k: int, centres: Indices) -> RowSample | None:
+        """Return function k's sample, unless it was drawn for a model without these centres."""
+        if self._samples and np.isin(centres, self._samples[k].rows).all():
+            return self._samples[k]
+        return None
 
     def _resample(self, k: int, function: Function, columns: WorkingSet) -> RowSample:
         """Return rows for a working set, by their leverage under the sample that it has now."""

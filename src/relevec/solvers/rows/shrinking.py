@@ -65,6 +65,6 @@ class ShrinkingRows(Rows):
         while True:
             sample = sample_rows(importance, size, uniform, centres)
             noise = terms.residual[sample.rows] ** 2 @ (sample.factors * (sample.factors - 1))
-            if noise <= _NOISE * terms.curvature.sum():
+            if size >= self.n_rows or noise <= _NOISE * terms.curvature.sum():
                 return sample
             size *= 2

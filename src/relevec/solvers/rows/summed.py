@@ -15,7 +15,7 @@ from relevec.posterior.likelihoods.interface import Likelihood
 from relevec.posterior.quadratic import Quadratic
 from relevec.solvers.rows.columns import WorkingSet
 from relevec.solvers.rows.function import Function, all_columns
-from relevec.solvers.rows.joint import places_in, spread
+from relevec.solvers.rows.joint import after_intercept, places_in, scatter
 from relevec.solvers.rows.local import Rows
 from relevec.solvers.rows.sampling import RowRandom
 from relevec.solvers.rows.shards import AllRows, Columns
@@ -82,7 +82,7 @@ class SummedRows(Rows):
         union = np.union1d(candidates, all_columns(functions))
         slopes = self._sum(union, functions, [f.posterior.weights for f in functions])[1]
         self._slopes = np.zeros((len(functions), first + self.n_candidates))
-        self._slopes[:, np.r_[np.arange(first), first + union]] = slopes
+        self._slopes[:, after_intercept(union, first)] = slopes
         samples = self._draw_samples(functions, candidates)
         return self._sweeper.scores(
             functions, candidates, samples, self._slopes[:, first + candidates]
@@ -91,7 +91,7 @@ class SummedRows(Rows):
     def quadratic(self, k: int, columns: WorkingSet, function: Function) -> Quadratic:
         """Expand about function k, which leads this set of columns that were last scored."""
         first, posterior = int(self.intercept), function.posterior
-        slopes = self._slopes[k, np.r_[np.arange(first), first + columns.columns]]
+        slopes = self._slopes[k, after_intercept(columns.columns, first)]
         return columns.quadratic(np.arange(len(posterior.alpha)), posterior, slopes)
 
     def _as_functions(self, proposals: list[Proposal]) -> list[Function]:
@@ -114,7 +114,7 @@ class SummedRows(Rows):
         self.n_rounds += 1
         skipped = int(not self.intercept)
         places = [skipped + places_in(union, function) for function in functions]
-        matrix = spread(weights, places, 1 + len(union))
+        matrix = scatter(weights, places, 1 + len(union))
         matrix[:, 0] += self._observations.offset[:, 0]
         normalisation = self._basis.normalisation(union, self._dictionary.centre)
         columns = Columns(self._basis.centres(union), *normalisation)

@@ -146,7 +146,7 @@ class Sweeper:
         posterior = function.posterior
         if sample is None:
             return posterior.root
-        weights = self.dictionary.terms[posterior].curvature[sample.rows] * sample.factors
+        weights = sample.weigh(self.dictionary.terms[posterior].curvature)
         cross = self.dictionary.design(function.columns, sample.rows).cross(weights)
         return factor_of(cross, posterior.alpha).root()
 
