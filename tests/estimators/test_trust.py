@@ -126,3 +126,48 @@ def test_the_deviation_of_a_clear_coefficient_is_that_of_least_squares():
     X = rng.normal(size=(2000, 3)) * [1, 100, 1]
     model = ARDRegressor().fit(X, X @ [1, 0.02, 0] + rng.normal(size=2000))
     assert_allclose(model.coef_std_[:2], np.array([1, 0.01]) / 2000**0.5, rtol=0.06)
+
+
+@pytest.mark.parametrize("seed", [1, 3, 75, 85])
+def test_ard_recovers_a_sparse_signal_that_its_first_search_misses(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(1100, 500))
+    y = X[:, :20] @ rng.normal(size=20) + 0.01 * rng.normal(size=1100)
+    assert ARDRegressor().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.99
+
+
+def _rough(rows):
+    X = np.random.default_rng(0).uniform(-2, 2, (rows + 2000, 8))
+    angles = X.cumsum(axis=1) / 2
+    return X, np.hypot(np.cos(angles).sum(axis=1), np.sin(angles).sum(axis=1) - 2)
+
+
+def test_intervals_hold_when_most_rows_are_vectors():
+    X, y = _rough(1200)
+    model = RVR("exponential").fit(X[:1200], y[:1200])
+    low, high = model.predict_interval(X[1200:]).T
+    assert len(model.relevance_) > 450
+    assert 0.92 < np.mean((low < y[1200:]) & (y[1200:] < high)) < 0.998
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "exponential"])
+@pytest.mark.parametrize("seed", range(3))
+def test_saying_that_a_hard_target_is_deterministic_does_no_harm(kernel, seed):
+    X, y = _rough(600)
+    plain, model = (
+        SparseGPRegressor(kernel, noise_variance=noise, random_state=seed).fit(X[:600], y[:600])
+        for noise in (None, 0)
+    )
+    low, high = model.predict_interval(X[600:]).T
+    assert model.score(X[600:], y[600:]) > plain.score(X[600:], y[600:]) - 0.1
+    assert np.mean((low < y[600:]) & (y[600:] < high)) > 0.88
+
+
+@pytest.mark.parametrize("cls", [RVR, ARDRegressor, SparseGPRegressor])
+def test_counts_that_are_all_zero_or_huge(cls):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 6, (400, 2))
+    model = cls(likelihood="poisson").fit(X, np.zeros(400))
+    rate, std = model.predict(X, return_std=True)
+    assert rate.max() < 2 / 400 and std.max() < 0.1 and not model.predict_interval(X).any()
+    assert model.fit(X, rng.poisson(1e8 * np.exp(X[:, 0] / 3))).noise_variance_ < 1e-5

@@ -28,6 +28,7 @@ class Solution:
     log_evidence: float = np.nan
     n_iter: int = 0
     converged: bool = True
+    objective: float = np.nan  # of a search: the log evidence, less the price of the columns
 
     def means(self, X: Matrix) -> Floats:
         return self.centres.design_with_ones(X).combine(self.weights)

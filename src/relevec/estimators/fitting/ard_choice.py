@@ -3,6 +3,8 @@
 The price on a feature keeps out those that fit by chance. It also keeps out a signal that is spread
 over many, as in spectra, and with few rows the evidence cannot tell which is the case. Rows that
 are held out can.
+
+The top-down fit is also a second start, from which the search finds sparse signals that it missed.
 """
 
 from dataclasses import replace
@@ -56,13 +58,25 @@ def choose(
     solution = sparse(*arguments)
     if not may_be_dense(problem, basis, solver) or len(given.likelihood.parameters):
         return solution, None
-    fitted = basis.design_of(solution.centres).combine(solution.weights)
-    constant = squared_error(given, 0 * fitted + given.about_baseline().offset)
-    if given.likelihood.quadratic and squared_error(given, fitted) < SETTLED * constant:
+    baseline = given.about_baseline().offset + np.zeros(given.targets.shape)
+    constant = squared_error(given, baseline)
+
+    def settles(found: Solution) -> bool:
+        fitted = basis.design_of(found.centres).combine(found.weights)
+        return given.likelihood.quadratic and squared_error(given, fitted) < SETTLED * constant
+
+    if settles(solution):
         return solution, None
+    dense = top_down(*arguments)
+    if given.likelihood.quadratic:
+        # Its noise is that of a model that interpolates, and is left behind.
+        start = dense.rescaled(problem.units).shifted(problem.origins)
+        again = sparse(problem, basis, rank, replace(solver, start=replace(start, likelihoods=())))
+        if again.objective > solution.objective and settles(again):
+            return again, None
     own, other = (held_out_latent(recipe, *arguments) for recipe in (sparse, top_down))
     error = squared_error(given, own)
     # The more that the sparse fit has found, the more clearly it must be beaten.
     if squared_error(given, other) < error * np.clip(error / constant, _CLEARLY, 1):
-        return top_down(*arguments), other
+        return dense, other
     return solution, own

@@ -48,32 +48,24 @@ class Regression:
     companion: Companion | None = None
     log_noise: Model | None = None
 
-    def accompanied(
-        self, options: Options, effort: Effort, include: Indices | None = None
-    ) -> "Regression":
-        """Return it with a new companion, whose landmarks begin with the rows to `include`."""
+    def accompanied(self, options: Options, effort: Effort) -> "Regression":
+        """Return it with its companion."""
         basis, given = self.basis, self.problem.observations
         random, learned = RowRandom(options.seed, self.rank), self.learned
         if basis.n_rows > effort.rows:
             rows = np.sort(random.choose(effort.rows, np.minimum(given.weights, 1)))
-            rows = rows if include is None else np.union1d(rows, include)
-            include = None if include is None else np.searchsorted(rows, include)
             basis, given = basis.on_rows(rows), given.on_rows(rows)
             random = RowRandom(options.seed, np.argsort(np.argsort(self.rank[rows])))
         if given.likelihood.noise_is_fixed and basis.n_rows > effort.landmarks:
             given = given.under(at_least(given.likelihood))
-        amplitude, likelihood = learned.amplitude, learned.likelihood
-        if self.companion is not None:
-            amplitude, likelihood = self.companion.fits[0].amplitude, self.companion.likelihoods[0]
         companion = fit_companion(
             basis,
             given,
             random,
             most=effort.landmarks,
             slack=effort.slack,
-            amplitude=amplitude,
-            likelihood=given.likelihood.with_parameters(likelihood.parameters),
-            include=include,
+            amplitude=learned.amplitude,
+            likelihood=given.likelihood.with_parameters(learned.likelihood.parameters),
         )
         return replace(self, companion=companion)
 

@@ -57,12 +57,12 @@ class KernelChoice:
         X, given = problem.X[problem.rows[drawn]].astype(np.float64), given.on_rows(drawn)
         X = X if sp.issparse(X) else np.ascontiguousarray(X)
         likelihood, policy = given.likelihood, POLICY
-        if likelihood.noise_is_fixed:
+        if likelihood.noise_is_fixed or problem.given_noise == 0:
             if len(drawn) <= policy.most_rank:
                 policy = replace(policy, first_rank=len(drawn))
             else:  # what a low rank misses acts as noise too
                 given = given.under(at_least(likelihood))
-        elif self.sparse:
+        if self.sparse and not likelihood.noise_is_fixed:
             policy = replace(policy, most_log_amplitude=SPARSE_LOG_AMPLITUDE)
         given = given.about_baseline() if options.intercept else given
         earlier = self.earlier

@@ -62,14 +62,9 @@ def _fit(regression: Regression, solver: SparseSolver, error_bars: bool) -> Fitt
             noises = _held_out_noises(regression, solver, solution, latent) + problem.scatter
     else:
         solution = _solve_beside_companion(regression, solver)
-        if error_bars and not regression.companion.complete:
-            # With the vectors among its landmarks, the companion can fit all that they do.
-            include = regression.basis.nearest(solution.centres, regression.basis.n_rows)
-            effort = replace(EFFORT, landmarks=max(EFFORT.landmarks, len(include) + 128))
-            regression = regression.accompanied(options, effort, include)
         process, noises = regression.error_bars()
     solver.check_digits(problem, solution)
-    solution = solver.finish(problem, regression.basis, regression.rank, PRIOR, solution)
+    solution = solver.finish(problem, regression.basis, regression.rank, _prior(problem), solution)
     model, attributes = in_user_units(solution, problem, options)
     likelihoods, noises, own = describe_noise(problem, solution.likelihoods, noises)
     model = replace(
@@ -90,14 +85,22 @@ def describe_noise(
     used = np.array([likelihood.noise_variance for likelihood in likelihoods])
     used *= problem.weight_units[0] if fitted[0].quadratic else 1
     noises = np.maximum(noises, LEAST_NOISE) * problem.units**2
-    if problem.given_noise is not None:
-        noises = np.full(len(noises), problem.given_noise)
-    values = {"noise_variance_": noises.copy(), "fit_noise_variance_": used}
+    stated = noises.copy() if problem.given_noise is None else 0 * noises + problem.given_noise
+    if problem.given_noise:  # under zero, what the kernel cannot follow is still an error
+        noises = stated.copy()
+    values = {"noise_variance_": stated, "fit_noise_variance_": used}
     return (
         likelihoods,
         noises,
         {name: x if len(x) > 1 else float(x[0]) for name, x in values.items()},
     )
+
+
+def _prior(problem: Problem) -> Prior:
+    """Under a flat prior, the log rate of counts that are all zero would have no mode."""
+    given = problem.observations
+    bounded = given.likelihood.identity_link or given.targets.any(axis=1).all()
+    return PRIOR if bounded else replace(PRIOR, intercept_precision=1.0)
 
 
 def _solve_beside_companion(regression: Regression, solver: SparseSolver) -> Solution:
@@ -111,7 +114,7 @@ def _solve_beside_companion(regression: Regression, solver: SparseSolver) -> Sol
             noise = max(noise, 0.25 * _typical_square(companion.fits[k]))
         found = found.with_noise(noise, max(NOISE_SHARE * noise, LEAST_NOISE))
         likelihoods[k] = given.likelihood if given.likelihood.noise_is_fixed else found
-    prior, start = PRIOR, _start(regression, solver, likelihoods)
+    prior, start = _prior(problem), _start(regression, solver, likelihoods)
     solution = solver.solve(problem, basis, regression.rank, prior, start, likelihoods=likelihoods)
     pairs = zip(solution.likelihoods, likelihoods, strict=True)
     lost = any(own.noise_variance > LOST * other.noise_variance for own, other in pairs)
@@ -194,7 +197,7 @@ def _solve_alone(problem: Problem, basis: Basis, rank: Indices, solver: SparseSo
     """With no companion, the fit estimates its likelihood's parameters itself."""
     given, start = problem.observations, solver.start_for(problem)
     estimated = given.likelihood.identity_link and not given.likelihood.noise_is_fixed
-    prior = replace(PRIOR, crowding=estimated)
+    prior = replace(_prior(problem), crowding=estimated)
     solution = solver.solve(problem, basis, rank, prior, start)
     for _ in range(2 * ROUNDS * bool(len(given.likelihood.parameters))):
         latent = basis.design_of(solution.centres).combine(solution.weights) - given.offset

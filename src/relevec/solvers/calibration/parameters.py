@@ -29,5 +29,8 @@ def _fitted(given: Observations, latent: Floats, n_weights: int) -> tuple[Likeli
         expansion = given.under(likelihood.with_parameters(parameters)).expand(latent)
         return expansion.loss + 0.5 * n_weights * float(np.log(expansion.curvature.sum()))
 
-    result = minimize(objective, likelihood.parameters, bounds=likelihood.bounds)
+    # The loss of huge counts has too few digits for the usual step of the differences.
+    result = minimize(
+        objective, likelihood.parameters, bounds=likelihood.bounds, options={"eps": 1e-3}
+    )
     return likelihood.with_parameters(result.x), objective(likelihood.parameters) - result.fun

@@ -35,6 +35,7 @@ cdef double NEARLY = 0.1
 cdef enum:
     SHORTLIST = 64  # bases at most
     ACTIVE_PER_LISTED = 16
+    LARGE = 128  # active bases, below which a row is cheap and the best move is always made
     STRIP = 256  # columns in a task
 
 cdef struct Product:
@@ -65,7 +66,7 @@ cdef inline double urgency(Move move) noexcept nogil:
 
 
 cdef inline Py_ssize_t shortlist_size(Py_ssize_t n_active) noexcept nogil:
-    return max(1, min(n_active // ACTIVE_PER_LISTED, SHORTLIST))
+    return 1 if n_active < LARGE else min(n_active // ACTIVE_PER_LISTED, SHORTLIST)
 
 
 cdef int multiply_strip(void* context, Py_ssize_t index, int worker) except -1 nogil:

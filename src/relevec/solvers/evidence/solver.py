@@ -1,5 +1,7 @@
 """The default solver: climb to an optimum of the evidence, and then look for a better one."""
 
+from dataclasses import replace
+
 from relevec.solvers.evidence.budget import meet_budget
 from relevec.solvers.evidence.few_rows import keep_small_classes
 from relevec.solvers.evidence.policy import Policy
@@ -32,4 +34,5 @@ def maximise_evidence(
         tol = 1e-10 if rows.exhaustive else search.tol / 100
         search.functions = rows.joint_mode(search.functions, tol)
     search.report()
-    return rows.solution(search.functions, search.n_iter, converged)
+    solution = rows.solution(search.functions, search.n_iter, converged)
+    return replace(solution, objective=search.objective)

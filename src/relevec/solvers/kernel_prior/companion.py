@@ -30,17 +30,9 @@ POOL = 4000  # rows among which landmarks are sought
 class Features:
     """Nystrom features on the rows of a basis, from landmarks that can be added to."""
 
-    def __init__(
-        self,
-        basis: Basis,
-        weights: Floats,
-        random: RowRandom,
-        most: int,
-        include: Indices | None = None,
-    ) -> None:
+    def __init__(self, basis: Basis, weights: Floats, random: RowRandom, most: int) -> None:
         self.basis, self.weights = basis, weights
         pool = np.sort(random.choose(max(POOL, 2 * most), np.minimum(weights, 1)))
-        pool = pool if include is None else np.union1d(pool, include)
         self.landmarks = Landmarks(basis, pool, random.uniform)
         self.size = float(self.landmarks.residual.mean())  # the variance that the kernel implies
         if basis.peak is None:
@@ -49,8 +41,6 @@ class Features:
             self.size = max(float(gram.diagonal().mean() - gram.mean()), 1e-12 * self.size)
         self.size = self.size if self.size > 0 else 1.0
         self.shift: Floats = np.zeros(0)
-        if include is not None:
-            self.landmarks.grow(len(include), 0, among=include)
 
     def ridge(self, observations: Observations) -> Ridge:
         return Ridge(self._design(), observations, centred=self.basis.peak is None)
@@ -97,12 +87,12 @@ def fit_companion(
     slack: float,
     amplitude: float | None = None,
     likelihood: Likelihood | None = None,
-    include: Indices | None = None,
 ) -> Companion | None:
     """Return None if the kernel is indefinite. `amplitude` and `likelihood` are first guesses.
 
     Landmarks are added, up to `most`, until they leave no row's prior variance unexplained by
-    more than `slack` times its noise. The rows to `include` come first.
+    more than `slack` times its noise. They are never chosen by the targets, which would
+    flatter the noise.
     """
     most = min(most, basis.n_rows)
     require_memory(
@@ -110,7 +100,7 @@ def fit_companion(
         f"A Gaussian process on {most:,} landmarks",
         "Give n_components a smaller number.",
     )
-    features = Features(basis, observations.weights, random, most, include)
+    features = Features(basis, observations.weights, random, most)
     landmarks, n_outputs = features.landmarks, observations.n_outputs
     guesses = [(amplitude or 30.0, likelihood or observations.likelihood)] * n_outputs
     strength = guesses[0][0] * _typical_curvature(observations, guesses[0][1])
@@ -133,7 +123,7 @@ def fit_companion(
         guesses = [(fit.amplitude, fit.likelihood) for fit in fits]
         strength = max(fit.amplitude * fit.expansion.curvature.mean() for fit in fits)
         target, floor, worst = most, slack / strength, landmarks.residual.max() / features.size
-        guessed = first and not amplitude and include is None
+        guessed = first and not amplitude
         if guessed and landmarks.trim(min(0.01 * floor, 0.01) * features.size):
             ridge = features.ridge(observations)
             fits = [ridge.output(k).fit(*guess) for k, guess in enumerate(guesses)]
