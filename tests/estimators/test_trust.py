@@ -144,10 +144,10 @@ def _rough(rows):
 
 def test_intervals_hold_when_most_rows_are_vectors():
     X, y = _rough(1200)
+    y += 0.3 * np.random.default_rng(1).normal(size=len(y))
     model = RVR("exponential").fit(X[:1200], y[:1200])
-    low, high = model.predict_interval(X[1200:]).T
     assert len(model.relevance_) > 450
-    assert 0.92 < np.mean((low < y[1200:]) & (y[1200:] < high)) < 0.998
+    assert 0.92 < coverage(model, X[1200:], y[1200:]) < 0.995
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "exponential"])
@@ -158,9 +158,8 @@ def test_saying_that_a_hard_target_is_deterministic_does_no_harm(kernel, seed):
         SparseGPRegressor(kernel, noise_variance=noise, random_state=seed).fit(X[:600], y[:600])
         for noise in (None, 0)
     )
-    low, high = model.predict_interval(X[600:]).T
     assert model.score(X[600:], y[600:]) > plain.score(X[600:], y[600:]) - 0.1
-    assert np.mean((low < y[600:]) & (y[600:] < high)) > 0.88
+    assert coverage(model, X[600:], y[600:]) > 0.88
 
 
 @pytest.mark.parametrize("cls", [RVR, ARDRegressor, SparseGPRegressor])
