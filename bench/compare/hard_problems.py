@@ -68,6 +68,11 @@ def mostly_irrelevant(rng):
     return U, _noisy(rng, simulators.friedman(U), 1), 200, None
 
 
+def useless_features(rng):
+    X = rng.normal(size=(2300, 300))
+    return X, 1 * (X[:, :4].sum(axis=1) / 2 + rng.logistic(size=len(X)) > 1), 300, None
+
+
 def few_shot(rng):
     """The rows come in rounds of one from each class, and the first three rounds train."""
     y = np.arange(2040) % 20
@@ -110,7 +115,7 @@ PROBLEMS = {
     for problem in (
         *(separable, narrow_kernel, wide_kernel, chequerboard, seasons, pixels, missing_code),
         *(skewed, noise_free, mostly_irrelevant, few_shot, many_rows, many_labels),
-        *(narrow_clusters, many_vectors, many_classes),
+        *(narrow_clusters, many_vectors, many_classes, useless_features),
     )
 }
 

@@ -3,7 +3,7 @@
 from dataclasses import fields, replace
 from unittest import mock
 
-from relevec.estimators.fitting import learning, sparse, sparse_regression
+from relevec.estimators.fitting import learning, sparse, sparse_classes, sparse_regression
 from relevec.solvers.evidence.policy import Policy
 from relevec.solvers.evidence.prior import Prior
 from relevec.solvers.rows import shrinking
@@ -59,6 +59,7 @@ WIDTHS = {
     "screened_start": _widths(screened_start=False),
     "revival": _widths(revival=False),
     "narrow_start": _widths(narrow_start=False),
+    "shrunk_logits": mock.patch.object(sparse_classes, "_held_out", lambda *_: None),
 }
 
 

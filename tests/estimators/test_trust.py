@@ -5,7 +5,7 @@ import pytest
 from helpers import coverage, moons, rms
 from numpy.testing import assert_allclose
 from scipy.special import expit
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, r2_score
 from sklearn.preprocessing import normalize
 from sklearn.utils.class_weight import compute_sample_weight
 
@@ -170,3 +170,42 @@ def test_counts_that_are_all_zero_or_huge(cls):
     rate, std = model.predict(X, return_std=True)
     assert rate.max() < 2 / 400 and std.max() < 0.1 and not model.predict_interval(X).any()
     assert model.fit(X, rng.poisson(1e8 * np.exp(X[:, 0] / 3))).noise_variance_ < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_useless_features_do_not_make_rvc_sure(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(3300, 300))
+    y = rng.random(3300) < expit(X[:, :4].sum(axis=1) / 2 - 1)
+    chances = RVC().fit(X[:300], y[:300]).predict_proba(X[300:])[:, 1]
+    assert log_loss(y[300:], chances) < 1.01 * log_loss(y[300:], np.full(3000, y[:300].mean()))
+
+
+@pytest.mark.parametrize("cls", [RVR, SparseGPRegressor])
+def test_an_easy_target_leaves_the_kernel_to_the_others_too(cls):
+    X, y = _rough(600)
+    alone = cls().fit(X[:600], y[:600]).score(X[600:], y[600:])
+    together = cls().fit(X[:600], np.c_[y, X[:, 0]][:600]).predict(X[600:])
+    assert r2_score(y[600:], together[:, 0]) > alone - 0.1
+    assert r2_score(X[600:, 0], together[:, 1]) > 0.99
+
+
+@pytest.mark.parametrize("cls", [RVR, SparseGPRegressor])
+def test_counts_above_a_threshold_keep_their_total(cls):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (3000, 5))
+    level = (
+        500 * expit(6 * np.sin(2 * X[:, 0]) + 4 * X[:, 1] * X[:, 2]) * rng.lognormal(0, 0.15, 3000)
+    )
+    y = np.maximum(level - 300, 0).round()
+    model = cls(likelihood="poisson").fit(X[:1000], y[:1000])
+    assert model.predict(X[1000:]).sum() == pytest.approx(y[1000:].sum(), rel=0.15)
+    assert model.score(X[1000:], y[1000:]) > 0.5
+
+
+@pytest.mark.parametrize("cls", [RVR, SparseGPRegressor])
+def test_rows_without_any_noise_do_not_silence_the_rest(cls):
+    rng = np.random.default_rng(0)
+    X = rng.random((2000, 3))
+    y = (rng.random(2000) > 0.9) * (X[:, 0] > 0.5) * 10 * X[:, 0]
+    assert cls(likelihood="heteroscedastic").fit(X, y).score(X, y) > 0.03

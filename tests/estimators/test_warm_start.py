@@ -44,3 +44,12 @@ def test_other_rows_and_another_problem_are_fitted_as_well_as_from_cold(model):
         fits = (each.fit(A[500:1000], target[500:1000]) for each in (warm, clone(model)))
         one, other = (each.score(A[1000:], target[1000:]) for each in fits)
         assert one > other - 0.03
+
+
+@pytest.mark.parametrize("n_first", [15, 40])
+def test_widths_that_found_nothing_are_not_kept(n_first):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-2, 2, (1500, 30))
+    y = X[:, 3] * np.cos(2.5 * X[:, 7]) + 0.1 * rng.normal(size=1500)
+    model = relevec.RVR(warm_start=True).fit(X[:n_first], y[:n_first]).fit(X[:900], y[:900])
+    assert model.score(X[900:], y[900:]) > 0.95

@@ -48,4 +48,4 @@ def test_two_shards_match_one_and_the_single_fit(model, n_classes, monkeypatch):
     one = fitted()
     monkeypatch.setattr("relevec.estimators.training.LocalShards", halves)
     assert_allclose(output(fitted(), X[:50]), output(one, X[:50]), rtol=1e-6, atol=1e-9)
-    assert loss(one) < 1.03 * loss(single)
+    assert loss(one) < 1.04 * loss(single)

@@ -85,7 +85,7 @@ def _fault_at(
         from_inputs = run(reference, lambda X: rounded(X).astype(np.float64))[name] - exact[name]
         # Either offset inflates the later terms too, so it is named if it explains a tenth.
         if 10 * np.abs(from_inputs).max() > errors.max():
-            cause = "its inputs are far from zero compared with their spread"
+            cause = "its inputs are far from zero compared with their spread, or it is steep"
         elif 10 * _LIMITS.eps * np.abs(exact[name]).max() > errors.max():
             cause = "its outputs are far from zero compared with their spread"
         else:

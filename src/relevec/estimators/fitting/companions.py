@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from relevec.estimators.fitting.encoders import under_varying_noise
+from relevec.estimators.fitting.encoders import reweighted
 from relevec.estimators.fitting.learning import KernelChoice, at_least
 from relevec.estimators.fitting.problem import Problem
 from relevec.estimators.model import Model
@@ -47,6 +47,7 @@ class Regression:
     learned: Hyperparameters
     companion: Companion | None = None
     log_noise: Model | None = None
+    noises: Floats | None = None  # of a new row, if the companion's own are for other weights
 
     def accompanied(self, options: Options, effort: Effort) -> "Regression":
         """Return it with its companion."""
@@ -77,6 +78,7 @@ class Regression:
         assert self.companion is not None
         companion, problem = self.companion, self.problem
         process, noises = companion.process, np.array([self._noise(f) for f in companion.fits])
+        noises = noises if self.noises is None else self.noises
         if process.peak and companion.likelihoods[0].identity_link:
             counted = np.minimum(companion.unexplained, 0.7 * noises)
             shares = np.minimum(1, 0.7 * noises / np.maximum(companion.unexplained, 1e-300))
@@ -109,7 +111,7 @@ def settle_regression(
     regression = _settled(problem, choice, options, effort, basis)
     noise_likelihood = problem.observations.likelihood.noise_likelihood
     if noise_likelihood is None:
-        return regression
+        return _without_excess_dispersion(regression, choice, options, effort)
     if regression.companion is None or regression.basis.peak is None:
         raise ValueError(
             "likelihood='heteroscedastic' needs RVR or SparseGPRegressor, with a positive "
@@ -120,18 +122,48 @@ def settle_regression(
         log_noise, learned = _fit_log_noise(
             problem, regression, noise_likelihood, noise_choice, options
         )
-        noise_choice, given = replace(noise_choice, earlier=learned), problem.observations
-        weights = given.weights * np.exp(-_values(log_noise, problem, problem.rows))
-        reweighted = problem.with_observations(replace(given, weights=weights))
-        if (beyond := problem.beyond) is not None:
-            encode = partial(under_varying_noise, beyond.encode, log_noise)
-            sample = replace(beyond.sample, weights=beyond.sample.weights * weights / given.weights)
-            reweighted = replace(reweighted, beyond=AllRows(beyond.shards, encode, sample))
+        noise_choice = replace(noise_choice, earlier=learned)
+        weighted = _under_dispersion(problem, log_noise)
         choice = replace(choice, earlier=regression.learned)
         basis = None if choice.learn else regression.basis
-        regression = _settled(reweighted, choice, options, effort, basis)
+        regression = _settled(weighted, choice, options, effort, basis)
         regression = replace(regression, log_noise=log_noise)
     return regression
+
+
+def _without_excess_dispersion(
+    regression: Regression, choice: KernelChoice, options: Options, effort: Effort
+) -> Regression:
+    """Fit again under smaller weights, if the likelihood asks. New rows keep the first noise."""
+    if regression.companion is None:
+        return regression
+    fits = regression.companion.fits
+    excess = max(
+        fit.likelihood.excess_dispersion(
+            fit.latent + fit.observations.offset, fit.observations.targets, fit.observations.weights
+        )
+        for fit in fits
+    )
+    if excess < 2:
+        return regression
+    problem = _under_dispersion(regression.problem, float(np.log(excess)))
+    again = _settled(problem, choice, options, effort, None if choice.learn else regression.basis)
+    return replace(again, noises=np.array([fit.likelihood.noise_variance for fit in fits]))
+
+
+def _under_dispersion(problem: Problem, log_dispersion: Model | float) -> Problem:
+    """Return the problem with each weight, here and beyond, divided by its row's dispersion."""
+    given, beyond = problem.observations, problem.beyond
+    logs = (
+        _values(log_dispersion, problem, problem.rows)
+        if isinstance(log_dispersion, Model)
+        else log_dispersion
+    )
+    if beyond is not None:
+        sample = replace(beyond.sample, weights=beyond.sample.weights * np.exp(-logs))
+        beyond = AllRows(beyond.shards, partial(reweighted, beyond.encode, log_dispersion), sample)
+    given = replace(given, weights=given.weights * np.exp(-logs))
+    return replace(problem, observations=given, beyond=beyond)
 
 
 def _settled(

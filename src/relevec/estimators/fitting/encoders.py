@@ -41,8 +41,13 @@ def encode_targets(
     return Observations.of(likelihood, ((y - origins) / units).T, weights / weight_unit)
 
 
-def under_varying_noise(
-    encode: Callable[..., Observations], log_noise: Model, X: Matrix, y: Floats, weights: Floats
+def reweighted(
+    encode: Callable[..., Observations],
+    log_dispersion: Model | float,
+    X: Matrix,
+    y: Floats,
+    weights: Floats,
 ) -> Observations:
     given = encode(X, y, weights)
-    return replace(given, weights=given.weights * np.exp(-log_noise.means(X)[0]))
+    logs = log_dispersion.means(X)[0] if isinstance(log_dispersion, Model) else log_dispersion
+    return replace(given, weights=given.weights * np.exp(-logs))

@@ -70,7 +70,8 @@ class KernelChoice:
             same = type(earlier.likelihood) is type(likelihood)
             own = earlier.likelihood.rescaled(1 / problem.units[0]) if same else likelihood
             earlier = replace(earlier, likelihood=own)
-        return learn_widths(self.kernel, X, given, policy, options.report, earlier)
+        learned = learn_widths(self.kernel, X, given, policy, options.report, earlier)
+        return replace(learned, rows=problem.rows[drawn])
 
 
 def with_widths(fitted: Fitted, learned: Hyperparameters) -> Fitted:

@@ -11,8 +11,9 @@ from relevec.estimators.fitting.sparse import SparseSolver, in_user_units
 from relevec.estimators.model import Fitted, Model
 from relevec.kernels.basis import Basis, FeatureBasis
 from relevec.linalg.arrays import Indices
-from relevec.solvers.calibration.probabilities import calibrate
+from relevec.solvers.calibration.probabilities import HeldOut, calibrate
 from relevec.solvers.evidence.prior import Prior
+from relevec.solvers.kernel_prior.hyperparameters import Hyperparameters
 from relevec.solvers.solution import Solution
 
 # Far from the rows a fading kernel leaves only the intercept, which is held this close to the
@@ -27,7 +28,7 @@ def fit_rvc(
     solver.require_room(len(problem.rows), problem.observations.n_outputs)
     learned = choice.settle(problem, solver.options)
     basis = basis or Basis(learned.kernel, problem.X, problem.rows)
-    return with_widths(_fit(problem, basis, solver), learned)
+    return with_widths(_fit(problem, basis, solver, learned), learned)
 
 
 def fit_ard_classifier(problem: Problem, solver: SparseSolver) -> Fitted:
@@ -36,7 +37,9 @@ def fit_ard_classifier(problem: Problem, solver: SparseSolver) -> Fitted:
     return _fit(problem, basis, solver)
 
 
-def _fit(problem: Problem, basis: Basis, solver: SparseSolver) -> Fitted:
+def _fit(
+    problem: Problem, basis: Basis, solver: SparseSolver, learned: Hyperparameters | None = None
+) -> Fitted:
     if problem.has_one_class:
         return _certain(basis, solver.options.intercept)
     options, given, prior = (
@@ -60,11 +63,23 @@ def _fit(problem: Problem, basis: Basis, solver: SparseSolver) -> Fitted:
             basis.design_of(solution.centres),
             given,
             options.intercept and solver.name != "mackay",
+            None if learned is None else _held_out(learned, problem, solution),
         )
     else:  # on so many rows the Gaussian is narrow, and right
         solution, shifts = solver.finish(problem, basis, rank, prior, solution), 0 * problem.origins
     model, attributes = in_user_units(solution.shifted(shifts), problem, options)
     return Fitted(replace(model, shifts=shifts + problem.origins), attributes, solution.converged)
+
+
+def _held_out(learned: Hyperparameters, problem: Problem, solution: Solution) -> HeldOut | None:
+    """A companion that saw under half of the rows knows too little to judge the solution."""
+    if (
+        learned.held_out is None
+        or learned.rows is None
+        or 2 * len(learned.rows) < len(problem.rows)
+    ):
+        return None
+    return HeldOut(solution.centres.design_with_ones(problem.X, learned.rows), *learned.held_out)
 
 
 def _certain(basis: Basis, intercept: bool) -> Fitted:

@@ -89,6 +89,10 @@ class Likelihood:
     def check_targets(self, targets: Floats) -> None:
         """Raise ValueError if these are outside the likelihood's support."""
 
+    def excess_dispersion(self, latent: Floats, targets: Floats, weights: Floats) -> float:
+        """Return what to divide the weights by, if this fit shows the likelihood to mislead."""
+        return 1.0
+
     # Its own parameters.
 
     @property

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import betainc, betaln, ndtr, ndtri, softmax
+from scipy.special import betainc, betaln, kl_div, ndtr, ndtri, softmax
 
 from relevec.linalg.arrays import Floats
 from relevec.posterior.likelihoods.interface import Likelihood
 
 _LOG_LIMIT = 300.0  # keeps a trial step's rates, and their squares, finite
+_OVERSHOOT = 1.1  # of the fitted total over the true one
 # Gauss–Hermite quadrature for a standard normal.
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
 _WEIGHTS /= _WEIGHTS.sum()
@@ -44,6 +45,18 @@ class Poisson(Likelihood):
     def check_targets(self, targets: Floats) -> None:
         if targets.min() < 0:
             raise ValueError("y must not be negative with likelihood='poisson'.")
+
+    def excess_dispersion(self, latent: Floats, targets: Floats, weights: Floats) -> float:
+        """A variance of φμ, with φ large, is taken for a large d, which forgives huge rates.
+
+        That shows in their total. Counting in units of φ, the mean deviance, is then
+        quasi-likelihood (Wedderburn 1974).
+        """
+        counts, means = targets * weights, np.exp(np.minimum(latent, _LOG_LIMIT)) * weights
+        if not (means.sum(axis=1) > _OVERSHOOT * counts.sum(axis=1) + 1).any():
+            return 1.0
+        deviances = 2 * kl_div(counts, np.clip(means, 1e-300, counts.max()))
+        return max(float(deviances.mean()), 1.0)
 
     @property
     def parameters(self) -> Floats:

@@ -4,12 +4,17 @@ Averaging over a true posterior adds at most about half a nat for each weight to
 loss. With separable classes the Gaussian adds thousands, since the curvature at the mode says
 nothing of the cliff beside it. And the averaged probabilities of the training rows sum to each
 class's count, which the Gaussian overshoots for a rare class.
+
+Laplace's Gaussian also ignores that the vectors were chosen on the same rows, which among many
+useless features makes it far too sure. A companion has chosen nothing. So if there is one, the
+logits are shrunk to have the least loss under its leave-one-out probabilities.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize_scalar
 
 from relevec.linalg._design import Design
 from relevec.linalg.arrays import Floats
@@ -18,8 +23,21 @@ from relevec.posterior.observations import Observations
 from relevec.solvers.solution import Solution
 
 
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """A companion's leave-one-out latent values on some rows, where `design` is [1, φ]."""
+
+    design: Design
+    observations: Observations
+    latent: Floats
+
+
 def calibrate(
-    solution: Solution, design: Design, observations: Observations, intercept: bool
+    solution: Solution,
+    design: Design,
+    observations: Observations,
+    intercept: bool,
+    held_out: HeldOut | None,
 ) -> tuple[Solution, Floats]:
     """Return it with a credible covariance, and what to add to each moderated logit.
 
@@ -32,7 +50,14 @@ def calibrate(
         for k, places in enumerate(solution.places)
     ]
     roots = tuple(root * scale for root, scale in zip(solution.roots, scales, strict=True))
-    logits, shifts = moderated(means, variances * np.square(scales)[:, None]), np.zeros(len(means))
+    solution, baseline = replace(solution, roots=roots), observations.offset
+    variances *= np.square(scales)[:, None]
+    if held_out is not None:
+        share = _justified_share(solution.shifted(-baseline[:, 0]), held_out)
+        weights = solution.shifted((1 / share - 1) * baseline[:, 0]).weights * share
+        solution = replace(solution, weights=weights, roots=tuple(share * root for root in roots))
+        means, variances = baseline + share * (means - baseline), share**2 * variances
+    logits, shifts = moderated(means, variances), np.zeros(len(means))
     for _ in range(20 * intercept):
         expansion = given.expand(logits + shifts[:, None])
         # One observation's worth of curvature keeps a separable class from pulling far.
@@ -40,7 +65,28 @@ def calibrate(
         shifts += np.clip(step, -1, 1)
         if np.abs(step).max() < 0.01:
             break
-    return replace(solution, roots=roots), shifts
+    return solution, shifts
+
+
+def _justified_share(solution: Solution, held_out: HeldOut) -> float:
+    """Return the factor on the logits, which are taken about their prior's mean."""
+    given = held_out.observations
+    means, variances = held_out.design.moments(solution.weights, solution.roots, solution.places)
+
+    # The labels first calibrate the companion, whose evidence favours too small an amplitude.
+    sharpness = _least(lambda factor: given.expand(factor * held_out.latent).loss, 1, 5)
+    residual = given.expand(sharpness * held_out.latent).residual
+    expected = replace(given, targets=given.targets - residual / given.weights)
+
+    def loss(share: float) -> float:
+        logits = moderated(given.offset + share * means, share**2 * variances)
+        return expected.expand(logits - given.offset).loss
+
+    return _least(loss, 0.05, 1)
+
+
+def _least(function: Callable[[float], float], low: float, high: float) -> float:
+    return float(minimize_scalar(function, bounds=(low, high), options={"xatol": 1e-4}).x)
 
 
 def _credible_scale(given: Observations, mean: Floats, variance: Floats, n_weights: int) -> float:

@@ -136,10 +136,8 @@ def fit_companion(
     whitener, peak = landmarks.whitener(), basis.peak
     weights = features.on_columns(np.vstack([fit.weights for fit in fits]), whitener)
     weights[:, 0] += observations.offset[:, 0]
-    amplitudes = np.array([fit.amplitude * fit.noises[0] for fit in fits]) / features.size
-    roots = tuple(
-        features.on_columns(fit.roots[0] * fit.noises[0] ** 0.5, whitener) for fit in fits
-    )
+    amplitudes = np.array([fit.amplitude * fit.noise for fit in fits]) / features.size
+    roots = tuple(features.on_columns(fit.roots[0] * fit.noise**0.5, whitener) for fit in fits)
     centres = basis.centres(landmarks.columns)
     process = Process(centres, whitener, peak or 0.0, amplitudes * bool(peak), weights, roots)
     left = max(float(landmarks.residual.mean()), 0)

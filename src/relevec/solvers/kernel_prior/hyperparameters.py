@@ -13,7 +13,7 @@ import numpy as np
 from relevec.kernels.basis import Basis
 from relevec.kernels.kernel import Kernel
 from relevec.kernels.landmarks import Landmarks
-from relevec.linalg.arrays import Floats, Matrix
+from relevec.linalg.arrays import Floats, Indices, Matrix
 from relevec.posterior.descent import descend
 from relevec.posterior.observations import Observations
 from relevec.runtime.progress import Report
@@ -49,6 +49,9 @@ class Hyperparameters:
     amplitude: float | None  # None unless the widths were learned
     likelihood: Any  # None in a start that leaves it open
     importances: Floats | None = None  # each feature's share of the distance between rows
+    # The rows of X that they were learned on, and the companion's leave-one-out fit there.
+    rows: Indices | None = None
+    held_out: tuple[Observations, Floats] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,8 +73,7 @@ class Marginal:
         variances = sandwich(
             fit.features, whitener.T @ covariances, self._values, scales, self._adjoint
         )
-        deviations = np.sqrt(fit.noises)[:, None]
-        W, R = fit.weights / deviations, expansion.residual / deviations
+        W, R = fit.weights / fit.noise**0.5, expansion.residual / fit.noise**0.5
         left, right, outer = W, -R, W.T @ W
         slope, U, drift = implicit = fit.implicit_terms(variances)
         if not given.likelihood.constant_curvature:

@@ -4,8 +4,9 @@ With B_k the curvature of output k at the mode, minus the log evidence is, by La
 
     F = loss + ‖W‖² / 2c + ½ Σ_k log det(I + c ΨB_kΨ').
 
-A quadratic likelihood is taken at unit noise. Then c is the ratio of signal to noise, which all
-outputs share, and each output's own noise is the one that minimises F.
+A quadratic likelihood is taken at unit noise. Then c is the ratio of signal to noise, and the
+noise is the one that minimises F. Outputs share both: with a noise each, an easy one would gain
+evidence without end, and take the kernel for itself.
 
 Unless the curvature is constant it moves with the mode, which adds to F's gradient (Rasmussen and
 Williams 2006, section 5.5.1). With g the slope of the log determinant in f, the term is carried by
@@ -40,7 +41,7 @@ class RidgeFit:
     latent: Floats
     expansion: Expansion
     factors: list[Factor]  # of each output's Hessian, or one for all
-    noises: Floats  # each output's; ones unless the likelihood is quadratic
+    noise: float  # 1 unless the likelihood is quadratic
     objective: float  # F
     centred: bool  # the features have had their means taken out, as a free intercept would
 
@@ -78,7 +79,7 @@ class RidgeFit:
     @property
     def largest_held_out_deviation(self) -> float:
         """How uncertain f is, by the other rows, at the row that they say least about."""
-        return float(np.sqrt((self.variances / self._unfitted).max() * self.noises[0]))
+        return float(np.sqrt((self.variances / self._unfitted).max() * self.noise))
 
     @property
     def held_out_errors(self) -> Floats:
@@ -108,7 +109,7 @@ class RidgeFit:
     def gradient(self, variances: Floats | None = None, implicit: Any = None) -> Floats:
         """Return that of F in log c and the likelihood's parameters."""
         given, centre, size = self.observations, self.likelihood.parameters, 10 * STEP
-        squares = np.einsum("km,km,k->", self.weights, self.weights, 1 / self.noises)
+        squares = np.vdot(self.weights, self.weights) / self.noise
         slope = 0.5 * (given.n_outputs * self.n_determined - squares / self.amplitude)
         if given.likelihood.quadratic:
             return np.array([slope])
@@ -200,7 +201,7 @@ class Ridge:
     ) -> RidgeFit:
         """`start` is a fit with the same or similar features."""
         given, size = self.observations.under(likelihood), self.features.n_columns
-        alpha, noises = np.full(size, 1 / amplitude), np.ones(given.n_outputs)
+        alpha, noise = np.full(size, 1 / amplitude), 1.0
         if start is not None and start.weights.shape[1] != size:
             start = None
         if likelihood.quadratic:
@@ -217,13 +218,13 @@ class Ridge:
         misfit = expansion.loss + 0.5 * penalties.sum()
         if likelihood.quadratic:
             count = max(given.count - self.centred, 1)
-            squares = expansion.residual**2 @ (1 / given.weights) + penalties
-            fitted = [likelihood.reestimated(q * likelihood.precision / 2, count) for q in squares]
-            likelihood, noises = fitted[0], np.array([1 / each.precision for each in fitted])
-            misfit = 0.5 * (count * np.log(noises) + squares / noises).sum()
+            square = float(np.mean(expansion.residual**2 @ (1 / given.weights) + penalties))
+            likelihood = likelihood.reestimated(square * likelihood.precision / 2, count)
+            noise = 1 / likelihood.precision
+            misfit = 0.5 * given.n_outputs * (count * np.log(noise) + square / noise)
         volume = np.mean([factor.log_determinant for factor in factors]) + size * np.log(amplitude)
         objective = float(misfit + 0.5 * given.n_outputs * volume)
-        found = weights, latent, expansion, factors, noises, objective
+        found = weights, latent, expansion, factors, noise, objective
         return RidgeFit(self.features, given, likelihood, amplitude, *found, self.centred)
 
     def _mode(

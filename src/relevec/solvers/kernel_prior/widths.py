@@ -29,6 +29,8 @@ _AGREEMENT, _CLASS_AGREEMENT = 0.3, 0.7
 _REVIVED = -1.0  # the level at which a dropped feature is tried again
 _SCREENED = 6.0  # standard deviations above chance, at which a feature shows by itself
 
+Start = tuple[WidthEvidence, Floats]
+
 
 def learn_widths(
     kernel: Kernel,
@@ -58,32 +60,52 @@ def _best_of(starts: list[WidthEvidence], earlier: Hyperparameters | None) -> Hy
     evidence, rank = starts[0], min(policy.first_rank, X.shape[0])
     if not np.any(evidence.kernel.gamma):
         return evidence.at(evidence.start)
-    if earlier is not None:
-        evidence = min(starts, key=lambda each: each.prior(each.theta_of(earlier))[0])
-        theta = evidence.theta_of(earlier)
-        fit = evidence.evaluate(evidence.marginal(theta, evidence.most_rank), theta).fit
-        while evidence.is_full(rank, fit):
-            rank = evidence.larger(rank)
-        best = evidence.climb(theta, rank, _WARM * evidence.tol)
-        return evidence.at(best.theta)
     points = [(each, each.start) for each in starts]
     if policy.screened_start and (screened := _screened_start(evidence)) is not None:
         points.append((evidence, screened))
-    evidence, theta = _most_promising(points, rank) if len(points) > 1 else points[0]
-    best = evidence.deepen(evidence.climb(theta, rank, evidence.tol))
+    if earlier is not None and (resumed := _resumed(starts, earlier, points, rank)) is not None:
+        evidence, best = resumed
+    else:
+        evidence, theta = _most_promising(points, rank) if len(points) > 1 else points[0]
+        best = evidence.deepen(evidence.climb(theta, rank, evidence.tol))
     if policy.revival and (revived := _revived(evidence, best)) is not None:
         best = evidence.deepen(evidence.climb(revived, best.fit.features.n_columns, evidence.tol))
     if policy.narrow_start and (narrow := _narrow_start(evidence, best)) is not None:
         rival = evidence.climb(narrow, evidence.most_rank, evidence.tol)
         best = rival if _held_out(rival) < _held_out(best) else best
-    return evidence.at(best.theta)
+    fit = best.fit  # of a row that counts many observations, only one is left out
+    shift = (fit.held_out_latent - fit.latent) / np.maximum(fit.observations.weights, 1)
+    return replace(evidence.at(best.theta), held_out=(fit.observations, fit.latent + shift))
 
 
-def _most_promising(
-    points: list[tuple[WidthEvidence, Floats]], rank: int
-) -> tuple[WidthEvidence, Floats]:
+def _resumed(
+    starts: list[WidthEvidence], earlier: Hyperparameters, points: list[Start], rank: int
+) -> tuple[WidthEvidence, Optimum] | None:
+    """Climb from earlier widths, unless a cold start beats them, or a constant nearly does."""
+    evidence = min(starts, key=lambda each: each.prior(each.theta_of(earlier))[0])
+    theta = evidence.theta_of(earlier)
+    fit = evidence.evaluate(evidence.marginal(theta, evidence.most_rank), theta).fit
+    while evidence.is_full(rank, fit):
+        rank = evidence.larger(rank)
+    own, *others = _losses([(evidence, theta), *points], rank)
+    constant = fit.observations.row_losses(0 * fit.latent).sum()
+    if own > min(*others, constant - _CLEARLY * abs(constant)):
+        return None
+    tol = _WARM * evidence.tol
+    best = evidence.climb(theta, rank, tol)
+    # Widths that had far to go were wrong, and so are climbed as cold ones are.
+    if _held_out(best) < own - _CLEARLY * abs(own):
+        best = evidence.deepen(evidence.climb(best.theta, rank, evidence.tol))
+    return evidence, best
+
+
+def _losses(points: list[Start], rank: int) -> list[float]:
+    return [_held_out(each.evaluate(each.marginal(theta, rank), theta)) for each, theta in points]
+
+
+def _most_promising(points: list[Start], rank: int) -> Start:
     """Judge each start by its leave-one-out loss. The first wins unless clearly beaten."""
-    losses = [_held_out(each.evaluate(each.marginal(theta, rank), theta)) for each, theta in points]
+    losses = _losses(points, rank)
     losses[0] -= _CLEARLY * abs(losses[0])
     return points[int(np.argmin(losses))]
 
@@ -175,7 +197,7 @@ def _narrow_start(evidence: WidthEvidence, best: Optimum) -> Floats | None:
     design = KernelDesign(kernel, X[:n_probes], X).skip_formula()
     distances = design.fill(np.empty((n_probes, X.shape[0])), False)
     distances[distances == 0] = np.inf
-    residual = fit.observations.expand(fit.held_out_latent).residual / np.sqrt(fit.noises)[:, None]
+    residual = fit.observations.expand(fit.held_out_latent).residual
     residual = np.clip(residual, *np.quantile(residual, [0.02, 0.98]))
     own, near = residual[:, :n_probes], residual[:, distances.argmin(axis=1)]
     agreement = np.vdot(own, near) / np.sqrt(np.vdot(own, own) * np.vdot(near, near) + 1e-300)
