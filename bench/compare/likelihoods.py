@@ -62,7 +62,7 @@ def student(run):
         for cls in MODELS:
             models = cls(likelihood="student"), cls()
             table.add(cls.__name__, *(evaluate(m, task, budget=UNTIMED).loss for m in models))
-    clean = [data.friedman(1, 500, seed) for seed in range(run.shuffles(3))]
+    clean = [data.friedman(1, 500, seed) for seed in range(run.shuffles(20))]
     spoiled = list(zip(*(_spoiled(task, seed) for seed, task in enumerate(clean)), strict=True))
     table = Table(
         *("Friedman 1, 500 rows", "Gaussian RMSE, clean", "s", "Student-t over it: clean", "time"),

@@ -85,14 +85,12 @@ def _resumed(
     evidence = min(starts, key=lambda each: each.prior(each.theta_of(earlier))[0])
     theta = evidence.theta_of(earlier)
     fit = evidence.evaluate(evidence.marginal(theta, evidence.most_rank), theta).fit
+    own, constant = fit.held_out_loss, fit.observations.row_losses(0 * fit.latent).sum()
+    if own > min(*_losses(points, rank), constant - _CLEARLY * abs(constant)):
+        return None
     while evidence.is_full(rank, fit):
         rank = evidence.larger(rank)
-    own, *others = _losses([(evidence, theta), *points], rank)
-    constant = fit.observations.row_losses(0 * fit.latent).sum()
-    if own > min(*others, constant - _CLEARLY * abs(constant)):
-        return None
-    tol = _WARM * evidence.tol
-    best = evidence.climb(theta, rank, tol)
+    best = evidence.climb(theta, rank, _WARM * evidence.tol)
     # Widths that had far to go were wrong, and so are climbed as cold ones are.
     if _held_out(best) < own - _CLEARLY * abs(own):
         best = evidence.deepen(evidence.climb(best.theta, rank, evidence.tol))
