@@ -263,6 +263,16 @@ def test_a_chequerboard_that_no_single_column_helps_with(seed):
     assert RVC().fit(X[:500], y[:500]).score(X[500:], y[500:]) > 0.9
 
 
+def test_a_step_that_loses_a_little_does_not_end_the_search():
+    """Under this narrow kernel, a search that only ever climbs ends with over 20% of errors."""
+    X, y = make_classification(7000, 10, n_informative=10, n_redundant=0, random_state=0)
+    order = np.random.default_rng(0).permutation(len(y))
+    train, test = order[:3000], order[3000:]
+    X = (X - X[train].mean(axis=0)) / X[train].std(axis=0)
+    models = [RVC(gamma=3.0, random_state=seed).fit(X[train], y[train]) for seed in (1, 4)]
+    assert np.mean([model.score(X[test], y[test]) for model in models]) > 0.81
+
+
 def test_rounding_does_not_decide_a_step_that_gains_nothing():
     rng = np.random.RandomState(42)
     X, y, weights = rng.rand(15, 30), rng.randint(3, size=15), rng.randint(5, size=15)

@@ -17,7 +17,9 @@ class Policy:
     rapid_growth: float = 0.25
     wide_factor: int = 8
     rounds: int = 6  # of ascent and IRLS on one working set
-    attempts: int = 3  # at a step that the true evidence refutes, each shorter than the last
+    # What each attempt at a step may lose, in units of `tol`. Each is shorter than the last. The
+    # quadratic's direction need not climb the true evidence, yet the steps after it mostly do.
+    allowed_losses: tuple[float, ...] = (0.5, 10.0, 100.0)
     patience: int = 3  # sweeps without a better objective, which mean that steps are circling
     escapes: bool = True  # whether to try top-down at all
     escape_first: bool = False  # rather than once single moves run out

@@ -133,11 +133,10 @@ class Refiner:
     def _step(self, likelihood: Likelihood, alpha: Floats, ascent: Ascent) -> float | None:
         """Move towards the ascent's result. Return the gain, or None if no step would do."""
         target, start = ascent.alpha, ascent.weights()
-        for _ in range(self.policy.attempts):
+        for allowed in self.policy.allowed_losses:
             trial = self._evaluate(likelihood, target, start)
-            # The quadratic's optimum need not be the evidence's, so small losses are allowed.
             gain = self._objective(trial) - self._objective(self._model)
-            if gain > -0.1 * self.tol and len(trial.positions) <= self._most:
+            if gain > -allowed * self.tol and len(trial.positions) <= self._most:
                 self._accept(trial)
                 return gain
             # Variances are interpolated, so that columns fade in and out.
