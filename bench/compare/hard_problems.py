@@ -100,11 +100,6 @@ def narrow_clusters(rng):
     return scale(X), y, 3000, 1.0
 
 
-def narrower_clusters(rng):
-    X, y = _clusters(rng, 2500)
-    return scale(X), y, 2500, 2.5
-
-
 def many_vectors(rng):
     X, y, rows, gamma = narrow_clusters(rng)
     return X, 1.0 * y, rows, gamma
@@ -120,7 +115,7 @@ PROBLEMS = {
     for problem in (
         *(separable, narrow_kernel, wide_kernel, chequerboard, seasons, pixels, missing_code),
         *(skewed, noise_free, mostly_irrelevant, few_shot, many_rows, many_labels),
-        *(narrow_clusters, narrower_clusters, many_vectors, many_classes, useless_features),
+        *(narrow_clusters, many_vectors, many_classes, useless_features),
     )
 }
 
