@@ -98,14 +98,19 @@ def narrow(run):
         table.fit(
             "RVR", replace(task, y=1.0 * task.y, y_test=1.0 * task.y_test), None, factor, kernel
         )
-    table = Table("RVC, rbf, gamma × 30: random_state", "loss", "vectors", "baseline's", "vectors")
+    table = Table(
+        "RVC, rbf, gamma × 30: random_state",
+        *("s", "loss", "vectors", "baseline s", "loss", "vectors", "× faster", "× its loss"),
+    )
     for seed in range(run.shuffles(6)):
         named = Named("RVC", gamma=30 * task.gamma, random_state=seed)
         ours, old = (
             evaluate_peer(named, task=task, limit=run.limit, budget=ONCE),
             run.earlier(named, task),
         )
-        table.add(str(seed), ours.loss, ours.vectors, old.loss, old.vectors)
+        cells = (cell for fit in (ours, old) for cell in (fit.time, fit.loss, fit.vectors))
+        table.add(str(seed), *cells, old.seconds / ours.seconds, ours.loss / old.loss)
+    table.close()
 
 
 def million(run):
