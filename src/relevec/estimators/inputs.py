@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from relevec.kernels.points import canonical_csr, require_well_formed
-from relevec.linalg.arrays import Floats, Indices, Matrix, as_real, as_vector
+from relevec.linalg.arrays import Floats, Indices, Matrix, all_finite, as_real, as_vector
 from relevec.linalg.entries import require_plain
 
 
@@ -66,7 +66,7 @@ def _is_clean(estimator: Any, X: Matrix) -> bool:
         and 0 < len(X) <= 64
         and X.flags.aligned
         and "feature_names_in_" not in estimator.__dict__
-        and bool(np.isfinite(X).all())
+        and all_finite(X)
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from relevec.kernels.centres import Centres
 from relevec.linalg._design import Design
-from relevec.linalg.arrays import Floats, Indices, Matrix
+from relevec.linalg.arrays import Floats, Indices, Matrix, all_finite
 from relevec.posterior.likelihoods.interface import Likelihood
 from relevec.posterior.moderation import moderated
 from relevec.posterior.process import Process
@@ -88,6 +88,6 @@ class Fitted:
 
 
 def _finite(values: Floats) -> Floats:
-    if not np.isfinite(values).all():
+    if not all_finite(values):
         raise ValueError("The prediction overflows: X is far larger than the training data.")
     return values

@@ -4,6 +4,8 @@ import numpy as np
 
 from relevec.linalg.arrays import Floats, blocks
 
+_SIGNS = np.array([1.0, -1.0])
+
 
 def moderated(means: Floats, variances: Floats) -> Floats:
     """Return the log-odds, or logits, after each log-odds has shrunk by √(1 + π variance / 8)."""
@@ -21,7 +23,7 @@ def moderated(means: Floats, variances: Floats) -> Floats:
 def log_probabilities(logits: Floats, n_classes: int) -> Floats:
     """Return shape (rows, classes), from log-odds or logits with a line for each function."""
     if n_classes == 2:
-        return -np.logaddexp(0, logits.T * [1, -1])
+        return -np.logaddexp(0, logits.T * _SIGNS)
     return (logits - _log_sum_exp(logits, axis=0)).T
 
 
