@@ -4,8 +4,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from matplotlib.figure import Figure
 from sklearn.datasets import load_wine
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import train_test_split, validation_curve
 
 from relevec import RVC
 from relevec.export import to_c
@@ -16,8 +17,19 @@ FLAGS = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16", 
 wine = load_wine(as_frame=True)
 X, X_test, y, y_test = train_test_split(wine.data, wine.target_names[wine.target], random_state=0)
 
+# Each vector costs flash, so see by cross-validation how few are enough.
+limits = range(1, 9)
+_, scores = validation_curve(
+    RVC(), X, y, param_name="max_vectors", param_range=limits, scoring="accuracy"
+)
+figure = Figure((5.5, 3), layout="constrained")
+ax = figure.subplots()
+ax.plot(limits, 100 * (1 - scores.mean(axis=1)), "o-")
+ax.set(xlabel="max_vectors", ylabel="cross-validated error (%)", ylim=(0, None))
+figure.savefig("microcontroller.png", dpi=90)
+
 # The kernel's widths are learned for each column, so the data needs no scaler.
-model = RVC(max_vectors=8).fit(X, y)
+model = RVC(max_vectors=4).fit(X, y)
 print(f"{len(model.relevance_)} vectors, test accuracy {model.score(X_test, y_test):.3f}")
 
 for name, uncertainty in (("wine", True), ("wine_small", False)):

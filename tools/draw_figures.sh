@@ -6,6 +6,7 @@ for example in $(grep -l savefig ../../examples/*.py); do
     echo "== $(basename "$example")"
     python "$example"
 done
+rm -f ./*.c ./*.o # the microcontroller example's
 # A palette makes the files about a third of the size. Pillow comes with matplotlib.
 python - ./*.png <<'PYTHON'
 import sys
