@@ -1,7 +1,10 @@
 """Fits that search on a sample, and finish with sums over parts of the rows."""
 
+import pickle
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from helpers import output
 from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
@@ -23,6 +26,18 @@ CASES = [
 ]  # fmt: skip
 
 
+def received(value):
+    """Return it as a Dask worker may: each array starts at an odd byte. UBSan sees any misuse."""
+    buffers = []
+    message = pickle.dumps(value, 5, buffer_callback=buffers.append)
+    return pickle.loads(message, buffers=[memoryview(b"." + each.raw())[1:] for each in buffers])
+
+
+class RemoteShards(LocalShards):
+    def map(self, job):
+        return [received(received(job)(*received(part))) for part in self.parts]
+
+
 @pytest.mark.parametrize(("model", "n_classes"), CASES, ids=str)
 def test_two_shards_match_one_and_the_single_fit(model, n_classes, monkeypatch):
     rng = np.random.default_rng(0)
@@ -39,7 +54,7 @@ def test_two_shards_match_one_and_the_single_fit(model, n_classes, monkeypatch):
         return mean_squared_error(y[5000:], fit.predict(X[5000:]))
 
     def halves(parts):
-        return LocalShards(
+        return RemoteShards(
             [tuple(a[h] for a in parts[0]) for h in np.split(np.arange(5000), [1700])]
         )
 
@@ -49,3 +64,13 @@ def test_two_shards_match_one_and_the_single_fit(model, n_classes, monkeypatch):
     monkeypatch.setattr("relevec.estimators.training.LocalShards", halves)
     assert_allclose(output(fitted(), X[:50]), output(one, X[:50]), rtol=1e-6, atol=1e-9)
     assert loss(one) < 1.04 * loss(single)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("model", [relevec.RVC(), relevec.ARDClassifier()], ids=str)
+def test_a_received_model_reads_received_rows(model, form):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    X, y = form(X), X[:, 0] > X[:, 1]
+    fitted = clone(model).fit(X, y)._model
+    assert not received(fitted).weights.flags.aligned
+    assert_allclose(received(fitted).logits(received(X)), fitted.logits(X), rtol=1e-12)

@@ -31,6 +31,7 @@ from relevec.kernels._sparse cimport sparse_distance, sparse_products, sparse_sc
 from relevec.linalg._design cimport Design, Tile
 from relevec.linalg._view cimport (
     View,
+    aligned,
     as_indices,
     doubles_of,
     entry,
@@ -127,13 +128,14 @@ cdef Points points_of(matrix, rows, list owners) except *:
     rows = as_indices(rows)
     points.count, points.rows = require_indices(rows, matrix.shape[0]), indices_of(rows)
     points.indptr = points.indices = NULL
-    owners += matrix, rows
-    if isinstance(matrix, np.ndarray):
-        points.values = view_of(matrix)
+    cdef bint dense = isinstance(matrix, np.ndarray)
+    values = aligned(matrix if dense else matrix.data[None])
+    owners += values, rows
+    points.values = view_of(values)
+    if dense:
         return points
     indptr, indices = as_indices(matrix.indptr), as_indices(matrix.indices)
     owners += indptr, indices
-    points.values = view_of(matrix.data[None])
     points.indptr, points.indices = indices_of(indptr), indices_of(indices)
     return points
 

@@ -17,6 +17,7 @@ from libc.string cimport memcpy, memset
 from relevec.linalg._blas cimport gemm, syrk
 from relevec.linalg._view cimport (
     View,
+    aligned,
     as_indices,
     doubles_of,
     entry,
@@ -146,12 +147,12 @@ cdef object operand_of(array, Py_ssize_t width):
     operand = np.ascontiguousarray(array, np.float64)
     if operand.ndim not in (1, 2) or operand.shape[operand.ndim - 1] != width:
         raise ValueError(f"expected rows of {width} numbers, got shape {operand.shape}")
-    return operand
+    return aligned(operand)
 
 
 cdef object end_to_end(arrays, dtype):
     if len(arrays) == 1:
-        return np.ascontiguousarray(arrays[0], dtype)
+        return aligned(np.ascontiguousarray(arrays[0], dtype))
     return np.concatenate(arrays, axis=None, dtype=dtype)
 
 
@@ -320,7 +321,7 @@ cdef class StoredDesign(Design):
     cdef bint contiguous
 
     def __init__(self, matrix, columns=None, rows=None):
-        columns, rows = as_indices(columns), as_indices(rows)
+        matrix, columns, rows = aligned(matrix), as_indices(columns), as_indices(rows)
         self.owners = matrix, columns, rows
         self.view, self.columns, self.rows = view_of(matrix), indices_of(columns), indices_of(rows)
         self.shape(require_indices(columns, matrix.shape[0]),

@@ -9,6 +9,11 @@ cdef struct View:
     Py_ssize_t row_step, column_step  # in bytes
 
 
+cdef inline object aligned(array):
+    """An array that came from another process may start at any byte of the message."""
+    return array if array.flags.aligned else array.copy("K")
+
+
 cdef inline View view_of(matrix) except *:
     """The caller keeps `matrix`, an aligned 2-D array, alive."""
     cdef const double[:, :] wide

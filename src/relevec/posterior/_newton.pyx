@@ -23,7 +23,7 @@ from libc.string cimport memcpy
 from relevec.linalg._blas cimport dot, gemm
 from relevec.linalg._design cimport Design, Scan, Tile
 from relevec.linalg._factor cimport Factor
-from relevec.linalg._view cimport as_indices, doubles_of, indices_of
+from relevec.linalg._view cimport aligned, as_indices, doubles_of, indices_of
 from relevec.posterior._rows cimport RowTerms, terms_in
 
 LOGISTIC_TERMS = simd.load("relevec.posterior._logistic").TERMS
@@ -324,7 +324,7 @@ def summed_terms(Design design not None, terms, coefficients, targets, row_weigh
     if not (len(coefficients) == m and len(targets) == len(row_weights) == n):
         raise ValueError("the vectors do not match the design")
     latent, residual, curvature = np.empty((3, n))
-    total = np.empty(m + 1)
+    coefficients, total = aligned(coefficients), np.empty(m + 1)
     cdef double offset = 0
     cdef Rows rows = Rows(
         terms_in(terms), m, doubles_of(coefficients), doubles_of(targets), doubles_of(row_weights),
