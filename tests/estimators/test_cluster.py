@@ -92,7 +92,8 @@ def is_idle(client):
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    settings = {"threads_per_worker": 1, "memory_limit": "1GiB", "dashboard_address": None}
+    # Rows are kept only while a worker has room, and under the sanitizers it starts at 600 MiB.
+    settings = {"threads_per_worker": 1, "memory_limit": "3GiB", "dashboard_address": None}
     cluster = distributed.LocalCluster(n_workers=2, host="127.0.0.1", **settings)
     with cluster, distributed.Client(cluster) as client:
         yield client
