@@ -31,19 +31,9 @@ add_project_arguments(
   cc.get_supported_arguments('-fno-trapping-math', '-fno-math-errno'), language: 'c',
 )
 
-# SciPy names its BLAS integer from 1.18 on, when it may have 64 bits.
-scipy_blas_int = 'from scipy.linalg.cython_blas cimport blas_int'
-named = meson.get_compiler('cython').compiles(scipy_blas_int, name: 'SciPy has blas_int')
-configure_file(
-  input: 'src/relevec/linalg/_blas_int.pxd.in',
-  output: 'relevec_blas_int.pxd',
-  configuration: {'DECLARATION': named ? scipy_blas_int : 'ctypedef int blas_int'},
-)
-
 checked = get_option('checked') ? 'True' : 'False'
 add_project_arguments(
   '-I', meson.project_source_root() / 'src',
-  '-I', meson.project_build_root(),
   '-X', 'freethreading_compatible=True',
   '-X', f'boundscheck=@checked@,initializedcheck=@checked@,wraparound=False,cdivision=True',
   language: 'cython',
@@ -87,7 +77,7 @@ foreach module : modules
       cython_args: ['--module-name', module[0].replace('/', '.') + '.' + name],
       c_args: flags,
       dependencies: module[3],
-      limited_api: '3.11',
+      limited_api: '3.14',
       subdir: module[0],
       install: true,
     )

@@ -68,6 +68,12 @@ def test_the_examples_run(name, tmp_path, monkeypatch):
     assert attempted and not failed
 
 
+@pytest.mark.parametrize("name", relevec.export.__all__)
+def test_an_exporters_signature_can_be_read(name):
+    function = getattr(relevec.export, name)
+    assert documented(function, "Parameters") == list(inspect.signature(function).parameters)
+
+
 def test_the_estimators_import_without_docstrings():
     code = "import relevec; relevec.load; print(relevec.RVC().gamma, relevec.RVC.__doc__)"
     assert run_python(code, PYTHONOPTIMIZE="2").split() == ["learn", "None"]

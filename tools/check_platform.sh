@@ -3,9 +3,9 @@
 #
 #     tools/check_platform.sh TARGET [pytest arguments, in place of the core tests]
 #
-#     windows        a MinGW build under Wine, with NumPy 1.26, whose default integer has 32 bits
+#     windows        a MinGW build under Wine
 #     aarch64        a cross build under qemu
-#     free-threaded  `pip install .` on Python 3.14 without the GIL
+#     free-threaded  `pip install .` on Python without the GIL
 #     avr            exported C on a simulated 8-bit chip, against Python
 #
 # It needs micromamba, and root if a Debian package is missing. Environments and builds are kept
@@ -16,6 +16,7 @@ target=${1:-}
 cache=${RELEVEC_CACHE:-$HOME/.cache/relevec}
 home=$cache/$target
 build=$home/build-$(pwd | cksum | cut -d ' ' -f 1)
+python=$(< .python-version)
 jobs=${JOBS:-$(nproc)}
 libraries=(numpy scipy scikit-learn tqdm pytest hypothesis pandas psutil)
 tests=("${@:2}")
@@ -46,11 +47,10 @@ interpreter() {
         --platform "$@"
 }
 
-# wheels PLATFORM FOLDER REQUIREMENT...: install the libraries for a Python that cannot run here.
+# wheels PLATFORM FOLDER: install the libraries for a Python that cannot run here.
 wheels() {
-    once uv pip install --quiet --python "$cache/tools/bin/python" --python-version 3.11 \
-        --only-binary :all: --python-platform "$1" --target "$home/env/$2" \
-        "${libraries[@]}" "${@:3}"
+    once uv pip install --quiet --python "$cache/tools/bin/python" --python-version "$python" \
+        --only-binary :all: --python-platform "$1" --target "$home/env/$2" "${libraries[@]}"
 }
 
 # script PATH: make an executable of the standard input.
@@ -105,8 +105,8 @@ case $target in
 windows)
     debian gcc-mingw-w64-x86-64-win32 wine wine64
     tools
-    interpreter win-64 python=3.11
-    wheels windows Lib/site-packages numpy==1.26.4 scipy==1.13.0 scikit-learn==1.6.0
+    interpreter win-64 python="$python"
+    wheels windows Lib/site-packages
     export WINEPREFIX=$home/wine WINEDEBUG=-all WINEPATH=$home/env/Library/bin
     trap 'wineserver --kill || true' EXIT
     # Python under Wine needs pipes for its standard streams.
@@ -127,8 +127,8 @@ END
 aarch64)
     debian gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     tools
-    interpreter linux-aarch64 python=3.11 libstdcxx
-    wheels aarch64-manylinux_2_28 lib/python3.11/site-packages
+    interpreter linux-aarch64 python="$python" libstdcxx
+    wheels aarch64-manylinux_2_28 "lib/python$python/site-packages"
     # With -0 this becomes sys.executable, so that tests can start further interpreters.
     script "$home/env/bin/emulated" <<END
 exec qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu -0 "\$0" "$home/env/bin/python" "\$@"
@@ -140,7 +140,7 @@ END
     ;;
 free-threaded)
     tools
-    interpreter linux-64 python-freethreading=3.14 pip
+    interpreter linux-64 python-freethreading="$python" pip
     once "$home/env/bin/python" -m pip install --quiet "${libraries[@]}"
     "$home/env/bin/python" -m pip install --quiet . -Ccompile-args=-j"$jobs"
     "$home/env/bin/python" -c 'import sys, relevec; relevec.RVC; assert not sys._is_gil_enabled()'

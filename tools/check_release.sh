@@ -1,16 +1,18 @@
 #!/usr/bin/env bash
 # Build the sdist and a portable wheel from the last commit into dist/. Install each, and a git
 # URL, into fresh environments outside the checkout, and run the main job there. Then test the
-# wheel on the oldest declared dependencies, and on each further interpreter named.
+# wheel on the oldest declared scikit-learn, and on each further interpreter named.
 #
 #     tools/check_release.sh [path/to/newer/python ...]
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+# Outside the checkout, `python3` would no longer follow .python-version.
+base=$(cd "$root" && python3 -c 'import sys; print(sys.executable)')
 cd "$work"
 
-python3 -m venv tools
+"$base" -m venv tools
 tools/bin/pip install --quiet build auditwheel patchelf uv
 export PATH="$work/tools/bin:$PATH"
 
@@ -33,20 +35,20 @@ core_tests() {
 
 python -m build --sdist --outdir "$root/dist" "$root" > build.log
 sdist=$(ls -t "$root"/dist/*.tar.gz | head -n 1)
-uv build --quiet --wheel --python python3 -C setup-args=-Dopenmp=enabled --out-dir plain "$sdist"
+uv build --quiet --wheel --python "$base" -C setup-args=-Dopenmp=enabled --out-dir plain "$sdist"
 auditwheel repair --wheel-dir "$root/dist" plain/*.whl 2>> build.log
 wheel=$(ls -t "$root"/dist/*abi3*.whl | head -n 1)
 python -m zipfile --list "$wheel" > contents
 for file in py.typed cython_api.pxd _tiles.pyi libgomp; do grep -q "$file" contents; done
 echo "built $(basename "$sdist") and $(basename "$wheel")"
 
-check wheel python3 "$wheel"
-check oldest python3 "$wheel" numpy==1.26.4 scipy==1.13.0 scikit-learn==1.6.0 joblib==1.4.0
+check wheel "$base" "$wheel"
+check oldest "$base" "$wheel" scikit-learn==1.9.0
 core_tests oldest
 for python in "$@"; do
     name=$("$python" --version | tr -d ' ')
     check "$name" "$python" "$wheel"
     core_tests "$name"
 done
-check sdist python3 "$sdist"
-check git-without-openmp python3 -C setup-args=-Dopenmp=disabled "relevec @ git+file://$root"
+check sdist "$base" "$sdist"
+check git-without-openmp "$base" -C setup-args=-Dopenmp=disabled "relevec @ git+file://$root"

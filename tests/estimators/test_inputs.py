@@ -300,7 +300,7 @@ def test_an_unfitted_model_says_so(model):
         model.predict(sinc()[0])
 
 
-DAYS = np.datetime64("2020-01-01") + np.arange(40)
+DAYS = np.datetime64("2020-01-01") + np.arange(40).astype("m8[D]")
 COUNTS = np.ma.masked_equal(np.arange(40.0), 3)
 UNREADABLE = {
     "masked": (COUNTS, "masked"),
@@ -311,7 +311,7 @@ UNREADABLE = {
     "durations": (DAYS - DAYS[0], "dates.*Convert"),
     "zoned": (pd.Series(pd.date_range("2020", periods=40, tz="UTC")), "dates.*Convert"),
     "date categories": (pd.Series(DAYS).astype("category"), "dates.*Convert"),
-    "NaT among numbers": (np.array([np.datetime64("NaT"), *range(39)], object), "NaT"),
+    "NaT among numbers": (np.array([np.datetime64("NaT", "D"), *range(39)], object), "NaT"),
 }
 
 
@@ -346,7 +346,7 @@ def test_dates_are_labels_unless_missing(form):
     X, y = moons()
     dates = DAYS[y]
     assert len(RVC().fit(X, form(dates)).classes_) == 2
-    dates[3] = np.datetime64("NaT")
+    dates[3] = np.datetime64("NaT", "D")
     with pytest.raises(ValueError, match=r"NaT|NaN"):
         RVC().fit(X, form(dates))
     with pytest.raises(ValueError, match="masked"):
@@ -360,11 +360,9 @@ def test_an_empty_mask_and_a_column_called_mask_are_ordinary():
         assert_allclose(gram(table), gram(X))
 
 
-def test_nullable_labels_are_scored(monkeypatch):
+def test_nullable_labels_are_scored():
     X, y = moons()
-    labels, convert = pd.Series(y, dtype="Int64"), pd.Series.to_numpy
-    # Before 2.2, pandas gives objects unless it is told the type.
-    monkeypatch.setattr(pd.Series, "to_numpy", lambda s, dtype=None: convert(s, dtype or object))
+    labels = pd.Series(y, dtype="Int64")
     assert RVC().fit(X, labels).score(X, labels) == np.mean(RVC().fit(X, y).predict(X) == y)
 
 

@@ -22,7 +22,6 @@ from sklearn.datasets import load_iris, make_blobs, make_friedman1
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
-    FunctionTransformer,
     MaxAbsScaler,
     MinMaxScaler,
     RobustScaler,
@@ -363,8 +362,6 @@ def test_what_cannot_be_exported_says_why(export):
         export(RVC().fit(1e40 * X, y), dtype="float")
     with pytest.raises(ValueError, match="built-in"):
         export(RVC("precomputed").fit(X @ X.T, y))
-    with pytest.raises(TypeError, match="FunctionTransformer"):
-        export(make_pipeline(FunctionTransformer(np.tanh), RVC()).fit(X, y))
     with pytest.raises(ValueError, match="refit=True"):
         export(GridSearchCV(RVC(), {"gamma": [1.0]}, cv=2, refit=False).fit(X, y))
     with pytest.raises(ValueError, match="not fitted"):

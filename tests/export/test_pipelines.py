@@ -19,6 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
+    FunctionTransformer,
     MaxAbsScaler,
     MinMaxScaler,
     OneHotEncoder,
@@ -149,6 +150,12 @@ def test_timestamps_inside_a_column_transformer_need_double():
         to_onnx(model)
     found = run(to_onnx(model, dtype="double"), frame)["probabilities"]
     assert_allclose(found, model.predict_proba(frame), rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("export", [to_c, to_onnx])
+def test_a_step_that_cannot_be_converted_is_named(export):
+    with pytest.raises(TypeError, match="FunctionTransformer"):
+        export(make_pipeline(FunctionTransformer(np.tanh), RVC()).fit(*moons()))
 
 
 def test_an_unfaithful_conversion_is_refused(monkeypatch):

@@ -54,7 +54,6 @@ def test_indices_and_shapes_are_checked_before_they_are_used():
 
 @pytest.mark.parametrize("dtype", ["int32", "int64", "uint8", "uint64", ">i4"])
 def test_indices_may_be_of_any_integer_type(dtype):
-    """NumPy 1's default integer has 32 bits on Windows."""
     X = np.random.default_rng(0).normal(size=(5, 4))
     K, chosen = X @ X.T, np.array([3, 9, 0, 9, 2], dtype)[::2]
     block = K[np.ix_(chosen, chosen)]

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import signature
-from typing import Any, TypeVar, cast
-
-Method = TypeVar("Method", bound=Callable[..., Any])
+from typing import Any, cast
 
 
 def is_dask(values: Any) -> bool:
@@ -27,7 +25,7 @@ def require_in_memory(X: Any, who: str, remedy: str) -> None:
         )
 
 
-def row_by_row(method: Method) -> Method:
+def row_by_row[Method: Callable[..., Any]](method: Method) -> Method:
     """Make a method whose results have an entry for each row of X lazy on a Dask collection."""
 
     @wraps(method)

@@ -6,9 +6,6 @@ An entry is a type, and on the following lines a description. Defaults come from
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from inspect import cleandoc, signature
-from typing import TypeVar
-
-Class = TypeVar("Class", bound=type)
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,7 @@ class Topic:
     references: tuple[str, ...] = ()
 
 
-def documented(*topics: Topic) -> Callable[[Class], Class]:
+def documented[Class: type](*topics: Topic) -> Callable[[Class], Class]:
     """Put Parameters, Attributes and References before a class's own Examples.
 
     Where topics describe the same name, the last one's text is used.

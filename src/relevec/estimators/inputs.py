@@ -77,10 +77,7 @@ def plain_targets(estimator: Any, y: Any) -> Any:
         if np.asarray(y.isna()).any():
             raise ValueError("y has missing values (NaN or NaT).")
         if np.ndim(y) == 1:
-            # Nullable integers and booleans would become floats in scikit-learn, and objects
-            # in pandas before 2.2.
-            dtype = getattr(y.dtype, "numpy_dtype", None) if y.dtype.kind in "biuf" else None
-            return y.to_numpy(dtype=dtype)
+            return y.to_numpy()  # scikit-learn would make floats of nullable integers and booleans
     if (array := np.asarray(y)).dtype.kind in "mM" and np.isnat(array).any():
         raise ValueError("y has missing values (NaT).")
     return y

@@ -36,7 +36,7 @@ class Model:
     # Of a regressor, for each target.
     likelihoods: tuple[Likelihood, ...] = ()
     noises: Floats | None = None  # of a new row, as its likelihood's `moments` takes it
-    log_noise: "Model | None" = None  # one function, whose exponential multiplies `noises`
+    log_noise: Model | None = None  # one function, whose exponential multiplies `noises`
     companion: Process | None = None
 
     def design(self, X: Matrix) -> Design:

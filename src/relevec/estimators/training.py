@@ -58,7 +58,7 @@ class Training:
     def distinct(self) -> Distinct:
         return find_distinct(self.X, self.weights)
 
-    def sampled(self, seed: int) -> "Training":
+    def sampled(self, seed: int) -> Training:
         """Return it with weight on a sample only, if there are too many distinct rows to search."""
         if few_enough(len(self.weights)) or few_enough(len(self.distinct.rows)):
             return self

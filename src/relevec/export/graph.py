@@ -71,10 +71,10 @@ class Graph:
         self._names: dict[Any, str] = {}
 
     @property
-    def input(self) -> "Term":
+    def input(self) -> Term:
         return Term("x", self)
 
-    def constant(self, values: ArrayLike, role: str = "numbers") -> "Term":
+    def constant(self, values: ArrayLike, role: str = "numbers") -> Term:
         array = np.asarray(values)
         array = array if array.ndim and array.dtype.kind == "i" else array.astype(np.float64)
         key = array.shape, array.dtype, array.tobytes()
@@ -82,7 +82,7 @@ class Graph:
         self.constants[name], self.shapes[name] = array, array.shape
         return Term(name, self)
 
-    def apply(self, operator: str, *operands: Any, settings: tuple[int, ...] = ()) -> "Term":
+    def apply(self, operator: str, *operands: Any, settings: tuple[int, ...] = ()) -> Term:
         terms = [x if isinstance(x, Term) else self.constant(x) for x in operands]
         node = Node(operator, tuple(term.name for term in terms), settings)
         name = self._names.setdefault(node, f"v{len(self.nodes)}")
@@ -91,7 +91,7 @@ class Graph:
         self.shapes[name] = OPERATORS[operator](*blanks, *settings).shape[1:]
         return Term(name, self)
 
-    def finish(self, outputs: dict[str, "Term"]) -> None:
+    def finish(self, outputs: dict[str, Term]) -> None:
         """Set the outputs, and drop whatever they do not depend on."""
         needed = {term.name for term in outputs.values()}
         for name, node in reversed(self.nodes.items()):
@@ -132,10 +132,10 @@ class Term:
     def shape(self) -> tuple[int, ...]:
         return self.graph.shapes[self.name]
 
-    def then(self, operator: str, *others: Any) -> "Term":
+    def then(self, operator: str, *others: Any) -> Term:
         return self.graph.apply(operator, self, *others)
 
-    def _with(self, operator: str, other: Any, neutral: float) -> "Term":
+    def _with(self, operator: str, other: Any, neutral: float) -> Term:
         if not isinstance(other, Term):
             other = np.asarray(other, float)
             fits = np.broadcast_shapes(self.shape, other.shape) == self.shape
@@ -143,46 +143,46 @@ class Term:
                 return self
         return self.then(operator, other)
 
-    def __add__(self, other: Any) -> "Term":
+    def __add__(self, other: Any) -> Term:
         return self._with("Add", other, 0)
 
-    def __sub__(self, other: Any) -> "Term":
+    def __sub__(self, other: Any) -> Term:
         return self._with("Sub", other, 0)
 
-    def __mul__(self, other: Any) -> "Term":
+    def __mul__(self, other: Any) -> Term:
         return self._with("Mul", other, 1)
 
-    def __truediv__(self, other: Any) -> "Term":
+    def __truediv__(self, other: Any) -> Term:
         return self._with("Div", other, 1)
 
-    def __neg__(self) -> "Term":
+    def __neg__(self) -> Term:
         return self.then("Neg")
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def pick(self, columns: Indices | Sequence[int]) -> "Term":
+    def pick(self, columns: Indices | Sequence[int]) -> Term:
         start, stop = int(columns[0]), int(columns[-1]) + 1
         if not np.array_equal(columns, np.arange(start, stop)):
             return self.then("Gather", self.graph.constant(columns, "places"))
         whole = (stop - start,) == self.shape
         return self if whole else self.graph.apply("Slice", self, settings=(start, stop))
 
-    def times_triangle(self, triangle: Floats) -> "Term":
+    def times_triangle(self, triangle: Floats) -> Term:
         """Return triangle @ x, storing only the upper triangle, line after line."""
         height, width = triangle.shape
         packed = self.graph.constant(triangle[np.triu_indices(height, 0, width)], "triangle")
         return self.graph.apply("Triangle", self, packed, settings=(height,))
 
-    def squared_norm(self, root: Floats) -> "Term":
+    def squared_norm(self, root: Floats) -> Term:
         """Return |root x|²."""
         used, triangle = triangle_of(root)
         return self.pick(used).times_triangle(triangle).then("Square").then("Sum")
 
-    def shortfall(self, root: Floats, peak: float) -> "Term":
+    def shortfall(self, root: Floats, peak: float) -> Term:
         """Return peak − |root x|²."""
         return -self.squared_norm(root) + peak
 
-    def combined(self, weights: Floats) -> "Term":
+    def combined(self, weights: Floats) -> Term:
         """Return weights @ x. Lines that are mostly zero are stored apart, without the zeros."""
         used = np.flatnonzero(weights.any(axis=0))
         if not len(used):

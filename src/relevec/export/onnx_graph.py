@@ -26,7 +26,7 @@ def to_onnx(
     *,
     dtype: DTypeLike = "float",
     uncertainty: bool = True,
-) -> "ModelProto":
+) -> "ModelProto":  # noqa: UP037 (inspect.signature would fail on the bare name)
     """Return a fitted model as ONNX, and write it to `path` if one is given.
 
     A classifier's outputs are "label" and "probabilities". A regressor's are "mean" and "std",
@@ -99,7 +99,7 @@ def to_onnx(
 
 def _as_model(
     onnx: Any, plan: Plan, dtype: np.dtype[Any], before: Preprocessor | None
-) -> "ModelProto":
+) -> ModelProto:
     helper, graph, prefix = onnx.helper, safe_graph(plan, dtype), "v"
 
     def declare(name: str, dtype: np.dtype[Any], *shape: int) -> Any:

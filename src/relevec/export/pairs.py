@@ -30,7 +30,7 @@ class Pair:
     low: Term
 
     @staticmethod
-    def of(large: Term, small: Term) -> "Pair":
+    def of(large: Term, small: Term) -> Pair:
         high = _leading(large + small)
         return Pair(high, (large - high) + small)
 
@@ -38,21 +38,21 @@ class Pair:
     def rounded(self) -> Term:
         return self.high + self.low
 
-    def __neg__(self) -> "Pair":
+    def __neg__(self) -> Pair:
         return Pair(-self.high, -self.low)
 
-    def __add__(self, other: "Pair | float") -> "Pair":
+    def __add__(self, other: Pair | float) -> Pair:
         high, low = _parts(other)
         total = self.high + high
         share = total - self.high
         lost = (self.high - (total - share)) + (-share + high)  # Knuth's two-sum
         return Pair.of(total, lost + self.low + low)
 
-    def __mul__(self, other: "Pair | float") -> "Pair":
+    def __mul__(self, other: Pair | float) -> Pair:
         high, low = _parts(other)
         return Pair.of(self.high * high, self.low * high + self.rounded * low)
 
-    def then(self, operator: str, *others: float) -> "Pair":
+    def then(self, operator: str, *others: float) -> Pair:
         match operator:
             case "Prepend":
                 return Pair(self.high.then(operator, *others), self.low.then(operator, 0))
@@ -66,7 +66,7 @@ class Pair:
         assert operator == "Exp"
         return self._exp()
 
-    def _exp(self) -> "Pair":
+    def _exp(self) -> Pair:
         """For exponents below zero: sum the series of e^r − 1 at a small r, then double r."""
         scale = 2.0**-_HALVINGS
         low = (self.low * scale).then("Max", -1e-3).then("Min", 1e-3)

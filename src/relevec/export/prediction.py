@@ -78,7 +78,7 @@ def _regression(plan: Plan, columns: Columns, weights: Floats, paired: bool) -> 
     return outputs
 
 
-def _exp(value: Term | float) -> Term:
+def _exp[Value: (Term, float)](value: Value) -> Value:
     return value.then("Exp") if isinstance(value, Term) else np.exp(value)
 
 

@@ -55,7 +55,7 @@ class Basis:
     def n_candidates(self) -> int:
         return len(self.candidates)
 
-    def on_rows(self, rows: Indices) -> "Basis":
+    def on_rows(self, rows: Indices) -> Basis:
         return Basis(self.kernel, self.X, self.rows[rows])
 
     def centres(self, columns: Indices) -> Centres:
@@ -63,7 +63,7 @@ class Basis:
         indices = self.candidates[columns]
         return Centres(self.kernel, indices, points_at(self.kernel, self.X, indices))
 
-    def with_candidates(self, columns: Indices) -> "Basis":
+    def with_candidates(self, columns: Indices) -> Basis:
         """Return a basis of plain features with only these."""
         part = copy(self)
         part.candidates = self.candidates[columns]
@@ -140,7 +140,7 @@ class Basis:
         if not self.centred_on_rows:
             return False
         means, size = self._means_and_size
-        return abs(means.mean()) > 0.55 * size
+        return bool(abs(means.mean()) > 0.55 * size)
 
     @cached_property
     def _means_and_size(self) -> tuple[Floats, float]:
@@ -230,7 +230,7 @@ class FeatureBasis(Basis):
         used = (low != 0) | (high != 0)  # in sparse data, most columns may be empty
         self.candidates = np.flatnonzero(used) if used.any() else np.arange(1)
 
-    def on_rows(self, rows: Indices) -> "FeatureBasis":
+    def on_rows(self, rows: Indices) -> FeatureBasis:
         return FeatureBasis(self.X, self.rows[rows])
 
     def canonical_rank(self, labels: Floats, weights: Floats) -> Indices:

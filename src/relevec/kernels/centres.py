@@ -25,7 +25,7 @@ class Centres:
     def __len__(self) -> int:
         return self.points.shape[0] if self.indices is None else len(self.indices)
 
-    def take(self, positions: Indices) -> "Centres":
+    def take(self, positions: Indices) -> Centres:
         return Centres(
             self.kernel,
             None if self.indices is None else self.indices[positions],

@@ -1,7 +1,6 @@
 """One way to read "these columns on these rows", whatever the kernel and the input format."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +12,7 @@ from relevec.linalg._design import CallbackDesign, Design, StoredDesign
 from relevec.linalg.arrays import Floats, Indices, Matrix, as_real, require_finite
 
 # None means that X already holds the columns: a precomputed kernel, or plain features.
-AnyKernel: TypeAlias = Kernel | Callable[[Matrix, Matrix], Matrix] | None
+type AnyKernel = Kernel | Callable[[Matrix, Matrix], Matrix] | None
 
 _DOT = make_kernel("linear", 1.0, 1, 0.0, None, 0)
 

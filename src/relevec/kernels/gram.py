@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from relevec.kernels._tiles import KernelDesign
 from relevec.kernels.kernel import make_kernel
 from relevec.kernels.points import as_points, same_format
-from relevec.linalg.arrays import Floats, Matrix
+from relevec.linalg.arrays import Matrix
 from relevec.runtime.memory import require_memory
 from relevec.runtime.threads import threads
 
@@ -24,9 +24,9 @@ def gram(
     degree: float = 3,
     coef0: float = 0.0,
     kernel_params: Mapping[str, Any] | None = None,
-    out: Floats | None = None,
+    out: NDArray[np.floating] | None = None,
     n_threads: int | None = None,
-) -> Floats:
+) -> NDArray[np.floating]:
     """Return the matrix of ``k(X[i], Y[j])``: float32 if both inputs are, else float64.
 
     Parameters
@@ -80,7 +80,7 @@ def gram(
         return KernelDesign(checked, X, Y).fill(out, symmetric)
 
 
-def _check_out(out: Floats, shape: tuple[int, int], *inputs: Matrix) -> None:
+def _check_out(out: NDArray[np.floating], shape: tuple[int, int], *inputs: Matrix) -> None:
     if not (
         isinstance(out, np.ndarray)
         and out.shape == shape

@@ -46,7 +46,8 @@ class Landmarks:
         """Whether the kernel is further from positive semi-definite than rounding can explain."""
         # No entry of such a kernel exceeds its largest diagonal entry.
         some = self.basis.raw(self.pool[:16], self.pool).to_array()
-        return self.residual.min() < -1e-3 * self.size or np.abs(some).max() > 1.001 * self.size
+        too_large = np.abs(some).max() > 1.001 * self.size
+        return bool(too_large or self.residual.min() < -1e-3 * self.size)
 
     def condition_on(self, features: Floats) -> None:
         """Start from the features of landmarks that are not among the rows."""

@@ -3,9 +3,9 @@
 
 from cython cimport floating
 from libc.math cimport fabs
-from relevec_blas_int cimport blas_int  # written by meson.build
 from scipy.linalg cimport cython_blas as blas
 from scipy.linalg cimport cython_lapack as lapack
+from scipy.linalg.cython_blas cimport blas_int
 
 
 cdef inline void gemv(bint transpose, Py_ssize_t rows, Py_ssize_t columns, floating alpha,

@@ -33,7 +33,7 @@ cdef inline double entry(const View* view, Py_ssize_t row, Py_ssize_t column) no
 
 
 cdef inline object as_indices(indices):
-    """None, or any array of integers as contiguous intp, which is not always NumPy's default."""
+    """None, or any array of integers as contiguous intp."""
     if indices is None:
         return None
     if indices.dtype.kind not in "iu":

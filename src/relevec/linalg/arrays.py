@@ -1,16 +1,16 @@
 """Array types, and the checks that every public building block makes."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from relevec.linalg.entries import require_plain
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Indices: TypeAlias = NDArray[np.intp]
+type Floats = NDArray[np.float64]
+type Indices = NDArray[np.intp]
 # A dense float array, or a CSR matrix in canonical format.
-Matrix: TypeAlias = Any
+type Matrix = Any
 
 
 def as_real(values: ArrayLike, name: str, keep: tuple[DTypeLike, ...] = ()) -> Floats:

@@ -217,7 +217,7 @@ def _whiten(problem: _Problem) -> tuple[Floats, Floats] | None:
     for part in blocks(len(roots), width, max(2**20, width**2)):
         stack = np.vstack([triangle, roots[part, None] * problem.rows(part)])
         triangle = np.asarray(np.linalg.qr(stack, mode="r"))
-    norms = np.hypot.reduce(triangle, axis=0)
+    norms = np.asarray(np.hypot.reduce(triangle, axis=0))
     if not norms.all():
         return None
     _, values, axes = np.linalg.svd(triangle / norms)

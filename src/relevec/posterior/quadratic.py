@@ -28,7 +28,7 @@ class Quadratic:
     linear: Floats
     constant: float
 
-    def prune(self, alpha: Floats, n_fixed: int, n_updates: int) -> tuple["Quadratic", Floats]:
+    def prune(self, alpha: Floats, n_fixed: int, n_updates: int) -> tuple[Quadratic, Floats]:
         """Run MacKay's updates. Return the quadratic under the new noise, and the precisions."""
         likelihood, alpha = self.likelihood, alpha.copy()
         ratio = 1.0  # of the present noise precision to the first
@@ -50,7 +50,7 @@ class Quadratic:
             ratio = likelihood.precision / self.likelihood.precision
         return self.under(likelihood), alpha
 
-    def under(self, likelihood: Likelihood) -> "Quadratic":
+    def under(self, likelihood: Likelihood) -> Quadratic:
         """Return it for a likelihood that differs only in its precision."""
         if likelihood is self.likelihood:
             return self

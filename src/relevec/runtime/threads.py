@@ -55,7 +55,7 @@ def _born_of_fork() -> bool:
     """Whether Linux has flagged this process as forked with no exec since."""
     try:
         return bool(int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]) & 0x40)
-    except (OSError, IndexError, ValueError):
+    except OSError, IndexError, ValueError:
         return False
 
 

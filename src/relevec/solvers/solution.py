@@ -59,7 +59,7 @@ class Solution:
         """Return it with each function multiplied by its unit."""
 
         def scaled(parts: tuple[Any, ...], times: Any) -> tuple[Any, ...]:
-            return tuple(map(times, parts, units.tolist()))
+            return tuple(map(times, parts, units.tolist(), strict=True)) if parts else ()
 
         column = units[:, None]
         with np.errstate(over="ignore"):

@@ -39,7 +39,8 @@ def count(part: Checked) -> Census:
     rows = np.flatnonzero(part.weights)
     classes, firsts = classes_of(part, part.labels)[rows], np.full(size, _NOWHERE)
     np.minimum.at(firsts, classes, part.start + rows)
-    counts, totals = (np.bincount(classes, each, size) for each in (None, part.weights[rows]))
+    counts = np.bincount(classes, minlength=size)
+    totals = np.bincount(classes, part.weights[rows], size)
     return Census(part.labels, counts, totals.astype(float), firsts, part.features)
 
 

@@ -113,7 +113,7 @@ def stacked(blocks: list[Any]) -> Any:
         from pandas import concat  # which keeps nullable and categorical types
 
         return concat(blocks)
-    return (np.ma.concatenate if any(map(np.ma.isMA, blocks)) else np.concatenate)(blocks)
+    return np.ma.concatenate(blocks) if any(map(np.ma.isMA, blocks)) else np.concatenate(blocks)
 
 
 def _shapes(values: Any, pieces: list[Delayed]) -> list[Any]:

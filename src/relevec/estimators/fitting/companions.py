@@ -49,7 +49,7 @@ class Regression:
     log_noise: Model | None = None
     noises: Floats | None = None  # of a new row, if the companion's own are for other weights
 
-    def accompanied(self, options: Options, effort: Effort) -> "Regression":
+    def accompanied(self, options: Options, effort: Effort) -> Regression:
         """Return it with its companion."""
         basis, given = self.basis, self.problem.observations
         random, learned = RowRandom(options.seed, self.rank), self.learned

@@ -49,7 +49,7 @@ class Likelihood:
     couples_outputs: ClassVar[bool] = False  # one loss spans all latent functions
     merges_copies: ClassVar[bool] = True  # copies of an input may be replaced by their mean
     identity_link: ClassVar[bool] = False  # f is in the units of t, which may be standardised
-    noise_likelihood: ClassVar["Likelihood | None"] = None  # of squared errors, if noise varies
+    noise_likelihood: ClassVar[Likelihood | None] = None  # of squared errors, if noise varies
     bounds: ClassVar[tuple[tuple[float, float], ...]] = ()  # of `parameters`
 
     def terms(
@@ -67,7 +67,7 @@ class Likelihood:
         terms = np.array([self.terms(f, t, weights) for f, t in zip(latent, targets, strict=True)])
         return Expansion(float(terms[:, 2].sum()), terms[:, 0], terms[:, 1])
 
-    def conditional(self, outputs: slice, latent: Floats) -> tuple["Likelihood", Floats | float]:
+    def conditional(self, outputs: slice, latent: Floats) -> tuple[Likelihood, Floats | float]:
         """Return an output's likelihood with the rest fixed, and what they add to each of these."""
         return self, 0.0
 
@@ -125,7 +125,7 @@ class Likelihood:
         """Return it with `precision` fitted to a loss with these degrees of freedom, or itself."""
         return self
 
-    def resumed(self, earlier: "Likelihood") -> Self:
+    def resumed(self, earlier: Likelihood) -> Self:
         """Return it with `precision` as an earlier fit left it, if that is still open."""
         return self.reestimated(0.5 * self.precision / earlier.precision, 1.0)
 
@@ -151,7 +151,7 @@ class Likelihood:
         """
         return mean, variance + noise
 
-    def under_known_noise(self, noise: Floats) -> "Likelihood":
+    def under_known_noise(self, noise: Floats) -> Likelihood:
         """Return the likelihood of new rows whose noise variance the caller gives."""
         return self
 

@@ -24,7 +24,7 @@ class AmplitudePrior:
     bounds: tuple[float, float]
 
     @classmethod
-    def under(cls, likelihood: Likelihood) -> "AmplitudePrior":
+    def under(cls, likelihood: Likelihood) -> AmplitudePrior:
         if not likelihood.quadratic:
             return cls(2.5 if not likelihood.identity_link else 0.0, 4.0, (-9, 14))
         # It is then the ratio of signal to noise, which the rounding of a kernel limits.

@@ -20,7 +20,7 @@ def across_classes(theta: Floats) -> Floats:
 
 def has_moved(curvature: Floats, earlier: Floats | None) -> bool:
     """Whether a preconditioner made for the earlier curvature is due to be made again."""
-    return earlier is None or np.abs(curvature - earlier).sum() > 0.2 * curvature.sum()
+    return earlier is None or bool(np.abs(curvature - earlier).sum() > 0.2 * curvature.sum())
 
 
 class LowRank:

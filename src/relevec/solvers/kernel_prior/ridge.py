@@ -179,7 +179,7 @@ class Ridge:
     def __init__(self, features: Design, observations: Observations, centred: bool = False) -> None:
         self.features, self.observations, self.centred = features, observations, centred
 
-    def output(self, k: int) -> "Ridge":
+    def output(self, k: int) -> Ridge:
         """Return that of one of several outputs that are not coupled."""
         if self.observations.n_outputs == 1:
             return self

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from relevec.posterior.likelihoods.interface import Likelihood
 from relevec.posterior.observations import Observations
 from relevec.runtime.buffers import work_array
 
-Part: TypeAlias = tuple[Matrix, Any, Floats]  # X, y and the sample weights, all checked
-Job: TypeAlias = Callable[[Matrix, Any, Floats], tuple[Any, ...]]
+type Part = tuple[Matrix, Any, Floats]  # X, y and the sample weights, all checked
+type Job = Callable[[Matrix, Any, Floats], tuple[Any, ...]]
 
 
 class Shards(ABC):

@@ -100,7 +100,7 @@ class Sweeper:
         per_entry = 80 + 4 * min(self.basis.X.shape[1], 256)
         per_row = np.array([2 * len(function.columns) + 10 for function in functions])
         sizes = np.array([len(sample.rows) for sample in samples])
-        return sizes @ (per_row + per_entry) > self.basis.n_rows * per_row.sum()
+        return bool(sizes @ (per_row + per_entry) > self.basis.n_rows * per_row.sum())
 
     def _sums(
         self, functions: list[Function], candidates: Indices, sample: RowSample | None
