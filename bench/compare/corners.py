@@ -12,7 +12,7 @@ import relevec
 from ..benchmarks.additions import CALLS
 from . import data
 from .blocks import gram
-from .measure import ONCE, Result, seconds
+from .measure import ONCE, Result, seconds, seconds_in_turn
 from .processes import Named, evaluate_peer
 from .shapes import forms, shapes
 from .tables import Table
@@ -134,7 +134,7 @@ def one_row(run):
     for task in run.large_sets():
         models = [relevec.RVC(gamma=gamma).fit(task.X, task.y) for gamma in (task.gamma, "learn")]
         models.append(_svc(task).fit(task.X[:8000], task.y[:8000]))
-        times = [1e6 * seconds(partial(model.predict, task.X_test[:1]), 0.1) for model in models]
+        times = 1e6 * seconds_in_turn([partial(model.predict, task.X_test[:1]) for model in models])
         table.add(task.name, *times, times[2] / times[0], times[2] / times[1])
     table.close()
 

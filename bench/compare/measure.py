@@ -5,6 +5,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 from scipy.stats import norm
@@ -26,6 +27,12 @@ def seconds(call, budget=1.0):
         call()
         times.append(time.perf_counter() - start)
     return float(np.median(times))
+
+
+def seconds_in_turn(calls, rounds=200, repeats=20):
+    """Return each short call's median time. They take turns, since a machine's speed drifts."""
+    times = [[timeit(call, number=repeats) for call in calls] for _ in range(rounds)]
+    return np.median(times, axis=0) / repeats
 
 
 @dataclass
