@@ -56,6 +56,7 @@ modules = [
   # folder, name, builds, dependencies
   ['relevec/runtime', '_team', once, [openmp]],
   ['relevec/linalg', '_design', once, []],
+  ['relevec/linalg', '_finite', once, []],
   ['relevec/linalg', '_project', once, []],
   ['relevec/linalg', '_products', once, []],
   ['relevec/linalg', '_cholesky', once, []],
@@ -64,6 +65,7 @@ modules = [
   ['relevec/kernels', '_tiles', once, []],
   ['relevec/kernels', '_pullback', once, []],
   ['relevec/posterior', '_logistic', instruction_sets, []],
+  ['relevec/posterior', '_odds', once, []],
   ['relevec/posterior', '_newton', once, []],
   ['relevec/solvers/evidence', '_ascent', once, []],
   ['relevec/solvers/kernel_prior', '_coordinate', once, []],

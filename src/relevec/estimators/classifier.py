@@ -103,7 +103,7 @@ class Classifier(ClassifierMixin, Estimator):
             The columns are in the order of `classes_`.
         """
         with threads(self.n_threads):
-            return np.ascontiguousarray(self._log_proba(self._checked(X)[1]))
+            return self._log_proba(self._checked(X)[1])
 
     @row_by_row
     def predict_proba(self, X: Matrix) -> Floats:
@@ -120,7 +120,7 @@ class Classifier(ClassifierMixin, Estimator):
             The columns are in the order of `classes_`, and each row sums to 1.
         """
         with threads(self.n_threads):
-            return np.exp(self._log_proba(self._checked(X)[1]), order="C")
+            return np.exp(self._log_proba(self._checked(X)[1]))
 
     @row_by_row
     def predict(self, X: Matrix) -> NDArray[Any]:
@@ -137,7 +137,7 @@ class Classifier(ClassifierMixin, Estimator):
             Entries of `classes_`.
         """
         best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return self.classes_.take(best)
 
     def score(self, X: Matrix, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of the rows whose class is predicted correctly.

@@ -13,7 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from relevec.kernels.points import canonical_csr, require_well_formed
-from relevec.linalg.arrays import Floats, Indices, Matrix, all_finite, as_real, as_vector
+from relevec.linalg._finite import all_finite
+from relevec.linalg.arrays import Floats, Indices, Matrix, as_real, as_vector
 from relevec.linalg.entries import require_plain
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from relevec.kernels.centres import Centres
 from relevec.linalg._design import Design
-from relevec.linalg.arrays import Floats, Indices, Matrix, all_finite
+from relevec.linalg._finite import all_finite
+from relevec.linalg.arrays import Floats, Indices, Matrix
 from relevec.posterior.likelihoods.interface import Likelihood
 from relevec.posterior.moderation import moderated
 from relevec.posterior.process import Process
@@ -65,11 +66,7 @@ class Model:
         """Return a classifier's log-odds, shape (1, rows), or the modelled classes' logits."""
         if not self.roots:
             return self.means(X)
-        means, variances = self.moments(X)
-        if self.shifts is None:
-            return moderated(means, variances)
-        shifts = self.shifts[:, None]
-        return moderated(means - shifts, variances) + shifts
+        return moderated(*self.moments(X), self.shifts)
 
     def noise_at(self, X: Matrix) -> Floats:
         """Return a regressor's noise, shape (targets, 1) or (targets, rows)."""

@@ -10,6 +10,7 @@ from relevec.runtime import simd
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cython cimport floating
+from libc.math cimport sqrt
 
 from relevec.kernels._dense cimport (
     dense_distance,
@@ -201,11 +202,15 @@ cdef class KernelDesign(Design):
             pair.factor = -2
         # Sparse input may have far more features than entries, so keep nothing per feature.
         pair.scale_step = per_feature or not sparse
-        vectors = np.zeros((2, pair.n_features if pair.scale_step else 1))
-        vectors[0] = gamma if pair.measure == MANHATTAN_DISTANCE else gamma ** 0.5
+        cdef Py_ssize_t f, n_scales = pair.n_features if pair.scale_step else 1
+        vectors = np.zeros((2, n_scales))
+        vectors[0] = gamma
         self.owners.append(vectors)
         cdef double* data = doubles_of(vectors)
-        pair.scale, pair.centre = data, data + <Py_ssize_t>vectors.shape[1]
+        if pair.measure != MANHATTAN_DISTANCE:
+            for f in range(n_scales):
+                data[f] = sqrt(data[f])
+        pair.scale, pair.centre = data, data + n_scales
         if pair.measure != DOT and not sparse and pair.left.count:
             find_centre(&pair.left, pair.n_features, data + pair.n_features)
         return 0

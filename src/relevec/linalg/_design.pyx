@@ -255,12 +255,14 @@ cdef class Design:
         """
         coefficients = operand_of(coefficients, self.n_columns)
         cdef Py_ssize_t n_forms = len(roots), n_entries = 0, tallest = 0, k
-        cdef Py_ssize_t[:, ::1] shapes = np.empty((2, n_forms), np.intp)
+        shapes = np.empty(2 * n_forms, np.intp)
+        cdef Py_ssize_t* heights = <Py_ssize_t*>indices_of(shapes)
+        cdef Py_ssize_t* widths = heights + n_forms
         for k in range(n_forms):
-            shapes[0, k], shapes[1, k] = roots[k].shape
-            if not shapes[1, k] == len(columns[k]) <= self.n_columns:
+            heights[k], widths[k] = roots[k].shape
+            if not widths[k] == len(columns[k]) <= self.n_columns:
                 raise ValueError("the roots do not match their columns")
-            n_entries, tallest = n_entries + shapes[0, k] * shapes[1, k], max(tallest, shapes[0, k])
+            n_entries, tallest = n_entries + heights[k] * widths[k], max(tallest, heights[k])
         chosen, packed = end_to_end(columns, np.intp), end_to_end(roots, np.float64)
         require_indices(chosen, self.n_columns)
         means = np.empty((len(coefficients), self.n_rows))
@@ -268,7 +270,7 @@ cdef class Design:
         cdef Forms forms = Forms(
             Product(doubles_of(coefficients), doubles_of(means), len(means), self.n_columns,
                     self.n_rows),
-            indices_of(chosen), &shapes[1, 0], &shapes[0, 0], doubles_of(packed),
+            indices_of(chosen), widths, heights, doubles_of(packed),
             doubles_of(squares), len(roots))
         cdef Scan job = Scan(
             visit_moments, &forms, 2.0 * (n_entries + coefficients.size) + 8 * chosen.size,
@@ -303,12 +305,13 @@ def require_indices(indices, Py_ssize_t size):
     """Return how many items `indices` picks out of `size`; None picks them all."""
     if indices is None:
         return size
-    cdef const Py_ssize_t[::1] view = as_indices(indices)
+    indices = as_indices(indices)
+    cdef const Py_ssize_t* chosen = indices_of(indices)
     cdef Py_ssize_t i
-    for i in range(view.shape[0]):
-        if not 0 <= view[i] < size:
-            raise IndexError(f"index {view[i]} is not between 0 and {size - 1}")
-    return view.shape[0]
+    for i in range(len(indices)):
+        if not 0 <= chosen[i] < size:
+            raise IndexError(f"index {chosen[i]} is not between 0 and {size - 1}")
+    return len(indices)
 
 
 cdef class StoredDesign(Design):
@@ -383,14 +386,16 @@ cdef class AffineDesign(Design):
     """
 
     cdef Design inner
-    cdef const double[::1] shift, scale
+    cdef object owners
+    cdef const double* shift
+    cdef const double* scale
     cdef bint ones
     cdef double pad
 
     def __init__(self, Design inner not None, shift, scale, bint ones, bint flush):
         self.inner, self.ones, self.pad = inner, ones, 2.0 ** -8 if flush else 0
-        self.shift = operand_of(shift, inner.n_columns)
-        self.scale = operand_of(scale, inner.n_columns)
+        shift, scale = operand_of(shift, inner.n_columns), operand_of(scale, inner.n_columns)
+        self.owners, self.shift, self.scale = (shift, scale), doubles_of(shift), doubles_of(scale)
         self.shape(inner.n_columns + ones, inner.n_rows)
         self.tile_rows = inner.tile_rows
         self.scratch_size = self.tile_rows + max(

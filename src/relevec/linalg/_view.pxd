@@ -1,5 +1,6 @@
 # Read chosen rows of a float32 or float64 matrix with any strides, in place.
 
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cython cimport floating
 
 
@@ -14,17 +15,28 @@ cdef inline object aligned(array):
     return array if array.flags.aligned else array.copy("K")
 
 
-cdef inline View view_of(matrix) except *:
-    """The caller keeps `matrix`, an aligned 2-D array, alive."""
-    cdef const double[:, :] wide
-    cdef const float[:, :] narrow
-    if matrix.size == 0:
-        return View(NULL, False, 0, 0)
-    if matrix.itemsize == 4:
-        narrow = matrix
-        return View(<const char*>&narrow[0, 0], True, narrow.strides[0], narrow.strides[1])
-    wide = matrix
-    return View(<const char*>&wide[0, 0], False, wide.strides[0], wide.strides[1])
+cdef inline View layout_of(array) except *:
+    """The steps are those of the first and last axes.
+
+    A typed memoryview is slower to make, which shows in a prediction for one row.
+    """
+    cdef Py_buffer buffer
+    cdef View view = View(NULL, False, 0, 0)
+    PyObject_GetBuffer(array, &buffer, PyBUF_STRIDES)
+    if buffer.len:
+        view.data, view.single = <const char*>buffer.buf, buffer.itemsize == 4
+        if buffer.ndim:
+            view.row_step, view.column_step = buffer.strides[0], buffer.strides[buffer.ndim - 1]
+    PyBuffer_Release(&buffer)
+    return view
+
+
+cdef inline View view_of(array) except *:
+    """The caller keeps `array`, which is aligned, alive."""
+    dtype = array.dtype
+    if dtype.char not in ("d", "f") or not dtype.isnative:
+        raise ValueError(f"compiled code was given an array of {dtype}")
+    return layout_of(array)
 
 
 cdef inline double entry(const View* view, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
@@ -43,20 +55,23 @@ cdef inline object as_indices(indices):
 
 cdef inline const Py_ssize_t* indices_of(indices) except? NULL:
     """NULL for None, which stands for 0, 1, 2... The caller keeps `as_indices`' result alive."""
-    cdef const Py_ssize_t[::1] view = indices
-    if indices is None or view.shape[0] == 0:
+    if indices is None:
         return NULL
-    return &view[0]
+    dtype = indices.dtype
+    if not (dtype.kind == "i" and dtype.itemsize == sizeof(Py_ssize_t) and dtype.isnative
+            and indices.ndim == 1 and indices.flags.c_contiguous):
+        raise ValueError("compiled code was given indices that are not a vector of intp")
+    return <const Py_ssize_t*>layout_of(indices).data
 
 
 cdef inline double* doubles_of(array) except? NULL:
     """NULL for None or no entries. The caller keeps `array`, which is C-ordered, alive."""
-    if array is None or array.size == 0:
+    if array is None:
         return NULL
-    if not array.flags.c_contiguous:
-        raise ValueError("compiled code was given an array that is not C-ordered")
-    cdef const double[::1] view = array.reshape(-1)
-    return <double*>&view[0]
+    cdef View view = view_of(array)
+    if view.single or not array.flags.c_contiguous:
+        raise ValueError("compiled code was given an array that is not C-ordered float64")
+    return <double*>view.data
 
 
 cdef inline Py_ssize_t pick(const Py_ssize_t* indices, Py_ssize_t position) noexcept nogil:

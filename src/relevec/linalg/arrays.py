@@ -26,11 +26,6 @@ def as_real(values: ArrayLike, name: str, keep: tuple[DTypeLike, ...] = ()) -> F
         raise ValueError(f"{name} must be an array of real numbers: {error}.") from error
 
 
-def all_finite(array: Floats) -> bool:
-    """On a few numbers, counting takes a third of the time of `all`."""
-    return np.count_nonzero(np.isfinite(array)) == array.size
-
-
 def require_finite(array: Floats, name: str) -> None:
     # Unlike isfinite, these need no array of the input's size. The sum alone may overflow.
     if np.isfinite(np.einsum("ij"[: array.ndim] + "->", array)):

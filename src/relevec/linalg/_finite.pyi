@@ -1,0 +1,3 @@
+from relevec.linalg.arrays import Floats
+
+def all_finite(matrix: Floats) -> bool: ...
