@@ -104,8 +104,6 @@ PAGES = [
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_the_code_in_the_docs_runs(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    if path.name == "export.md":
-        pytest.importorskip("skl2onnx")
     blocks = re.findall(r"```python\n(.*?)```", path.read_text(encoding="utf-8"), re.DOTALL)
     assert blocks
     exec("\n".join(blocks), {})

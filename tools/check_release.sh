@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Build the sdist and a portable wheel from the last commit into dist/. Install each, and a git
 # URL, into fresh environments outside the checkout, and run the main job there. Then test the
-# wheel on the oldest declared scikit-learn, and on each further interpreter named.
+# wheel on this interpreter, and on each further one named.
 #
 #     tools/check_release.sh [path/to/newer/python ...]
 set -euo pipefail
@@ -43,8 +43,7 @@ for file in py.typed cython_api.pxd _tiles.pyi libgomp; do grep -q "$file" conte
 echo "built $(basename "$sdist") and $(basename "$wheel")"
 
 check wheel "$base" "$wheel"
-check oldest "$base" "$wheel" scikit-learn==1.9.0
-core_tests oldest
+core_tests wheel
 for python in "$@"; do
     name=$("$python" --version | tr -d ' ')
     check "$name" "$python" "$wheel"

@@ -3,7 +3,6 @@
 import copy
 import pickle
 from functools import partial
-from importlib.util import find_spec
 
 import numpy as np
 from sklearn.impute import SimpleImputer
@@ -105,9 +104,8 @@ CALLS = {
         keep(partial(export.to_c, dtype="float", uncertainty=False), "RVC", 5),
         KEPT_ROWS,
     ),
+    "to_onnx, pipeline": (pipeline_to_onnx, KEPT_ROWS),
 }
-if find_spec("skl2onnx"):
-    CALLS["to_onnx, pipeline"] = pipeline_to_onnx, KEPT_ROWS
 
 
 class Additions(common.TimeAndMemory):

@@ -21,7 +21,7 @@ from .tables import Table
 
 def nystroem(gamma, C):
     features = Nystroem(gamma=gamma, n_components=1000, random_state=0)
-    return make_pipeline(features, LogisticRegression(C=C, max_iter=1000))
+    return make_pipeline(features, LogisticRegression(alpha=1 / C, max_iter=1000))
 
 
 def svr(gamma):

@@ -38,7 +38,7 @@ def test_mode_covariance_and_evidence(n, m, seed, scale, layout):
 @pytest.mark.parametrize("alpha", [0.0, 0.5])
 def test_logistic_regression_agrees(alpha):
     X, y, _ = problem(300, 4)
-    reference = LogisticRegression(C=1 / (alpha or 1e-12), fit_intercept=False, tol=1e-12)
+    reference = LogisticRegression(alpha=alpha, fit_intercept=False, tol=1e-12)
     assert_allclose(irls(X, y, alpha).weights, reference.fit(X, y).coef_[0], atol=1e-6)
 
 

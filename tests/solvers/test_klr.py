@@ -20,7 +20,7 @@ KLR = partial(KernelLogisticRegression, gamma="scale")
 
 
 def logistic_regression(C, **options):
-    return LogisticRegression(C=C, solver="newton-cg", tol=1e-10, max_iter=1000, **options)
+    return LogisticRegression(alpha=1 / C, solver="newton-cg", tol=1e-10, max_iter=1000, **options)
 
 
 @pytest.mark.parametrize("n_components", [None, 20])
@@ -117,7 +117,9 @@ def test_a_low_rank_kernel_with_a_weak_penalty_reaches_the_optimum(C):
     K = plain_gram(X, X, "poly", 0.064, coef0=1)
     values, vectors = np.linalg.eigh(K)
     features = vectors[:, -35:] * np.sqrt(values[-35:])  # a cubic in four variables has 35 terms
-    reference = LogisticRegression(C=C, solver="newton-cholesky", tol=1e-10).fit(features, y)
+    reference = LogisticRegression(alpha=1 / C, solver="newton-cholesky", tol=1e-10).fit(
+        features, y
+    )
     model = KLR("poly", gamma=0.064, coef0=1, C=C).fit(X, y)
     assert_allclose(model.predict_proba(X), reference.predict_proba(features), atol=5e-3)
 
