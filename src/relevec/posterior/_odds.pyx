@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from libc.math cimport M_PI, exp, fabs, log1p, sqrt
+from libc.math cimport exp, fabs, log1p, sqrt
 
 from relevec.linalg._view cimport View, doubles_of, entry, view_of
+
+cdef double PI = np.pi  # M_PI is not standard C
 
 
 def moderated_odds(means, variances, double shift):
@@ -18,7 +20,7 @@ def moderated_odds(means, variances, double shift):
     with nogil:
         for i in range(n):
             out[i] = shift + (
-                (entry(&mean, 0, i) - shift) / sqrt(1 + M_PI / 8 * entry(&variance, 0, i)))
+                (entry(&mean, 0, i) - shift) / sqrt(1 + PI / 8 * entry(&variance, 0, i)))
     return odds
 
 
