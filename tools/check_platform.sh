@@ -108,6 +108,8 @@ windows)
     interpreter win-64 python="$python"
     wheels windows Lib/site-packages
     export WINEPREFIX=$home/wine WINEDEBUG=-all WINEPATH=$home/env/Library/bin
+    # Wine 8's versions of these lack functions that NumPy and Python's platform module call.
+    export WINEDLLOVERRIDES='ucrtbase=n,b;propsys='
     trap 'wineserver --kill || true' EXIT
     # Python under Wine needs pipes for its standard streams.
     script "$home/python" <<END
