@@ -26,7 +26,8 @@ needs_a_team = pytest.mark.skipif(
 
 
 def blas_threads():
-    return [info["num_threads"] for info in threadpool_info() if info["user_api"] == "blas"]
+    libraries = sorted(threadpool_info(), key=lambda info: info["filepath"])  # from hash order
+    return [info["num_threads"] for info in libraries if info["user_api"] == "blas"]
 
 
 def fit_and_predict(seed, n_threads=None):
@@ -273,17 +274,18 @@ def test_a_fork_during_a_call_restores_blas_in_the_child():
         import os, threading, relevec
         from threadpoolctl import threadpool_info
         from relevec.runtime.threads import threads
-        before = threadpool_info()
+        counts = lambda: {info["filepath"]: info["num_threads"] for info in threadpool_info()}
+        before = counts()
         def fork_from_outside():
             if os.fork() == 0:
-                os._exit(threadpool_info() != before)
+                os._exit(counts() != before)
         with threads(None):
             other = threading.Thread(target=fork_from_outside)
             other.start()
             other.join()
             child = os.fork()
         if child == 0:
-            os._exit(threadpool_info() != before)
+            os._exit(counts() != before)
         print(os.wait()[1], os.wait()[1])
     """
     assert run_python(code).split() == ["0", "0"]
